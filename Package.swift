@@ -1,0 +1,23 @@
+// swift-tools-version: 6.2
+
+import PackageDescription
+
+let strict: [SwiftSetting] = [.treatAllWarnings(as: .error)]
+
+func module(_ name: String, _ dependencies: [Target.Dependency]) -> Target {
+    .target(name: name, dependencies: dependencies, swiftSettings: strict)
+}
+
+let package = Package(
+    name: "vaultctl",
+    targets: [
+        .systemLibrary(name: "CSystem"),
+        .systemLibrary(name: "CSodium", providers: [.apt(["libsodium-dev"])]),
+        .systemLibrary(name: "CSQLite", providers: [.apt(["libsqlite3-dev"])]),
+
+        module("Basics", []),
+        module("System", ["Basics", "CSystem"]),
+        module("Crypto", ["Basics", "System", "CSodium"]),
+    ],
+    swiftLanguageModes: [.v6]
+)

@@ -1,0 +1,58 @@
+/// A failure, with what went wrong and what to do about it. It never holds a stored value or a credential.
+public struct VaultError: Error, Equatable, CustomStringConvertible {
+    /// The class of a failure. The raw value is the exit code that `vaultctl` gives for it.
+    public enum Kind: Int32, Sendable, CaseIterable {
+        case failed = 1
+        case usage = 2
+        case notFound = 3
+        case locked = 4
+        case wrongCredential = 5
+        case damaged = 6
+        case busy = 7
+        case conflict = 8
+        case denied = 9
+        case noVault = 10
+        case unsupported = 11
+    }
+
+    /// The class of the failure.
+    public let kind: Kind
+    /// What failed, as one line in lower case with no full stop.
+    public let problem: String
+    /// What to do about it.
+    public let remedy: String
+    /// The `errno` behind the failure, where a system call caused it.
+    package let systemCode: Int32?
+
+    package init(_ kind: Kind, _ problem: String, remedy: String, systemCode: Int32? = nil) {
+        self.kind = kind
+        self.problem = problem
+        self.remedy = remedy
+        self.systemCode = systemCode
+    }
+
+    /// The problem and its remedy on one line.
+    public var description: String { "\(problem) (\(remedy))" }
+
+    /// Damage to something in the vault.
+    package static func damaged(_ problem: String) -> Self {
+        Self(.damaged, problem, remedy: "run `vaultctl verify` to see what is affected, then restore from a backup")
+    }
+
+    /// Something that only a later version can read.
+    package static func newer(_ subject: String, format: Int) -> Self {
+        Self(
+            .unsupported, "\(subject) has format \(format), which this vaultctl does not know",
+            remedy: "upgrade vaultctl; nothing was changed")
+    }
+
+    /// The same failure, said of `subject`.
+    package func about(_ subject: String) -> Self {
+        Self(kind, "\(subject): \(problem)", remedy: remedy, systemCode: systemCode)
+    }
+
+    /// The same failure, with other advice.
+    package func advising(_ remedy: String) -> Self {
+        Self(kind, problem, remedy: remedy, systemCode: systemCode)
+    }
+}

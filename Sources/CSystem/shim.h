@@ -1,0 +1,34 @@
+// Linux calls and constants that Swift's Glibc module leaves out, because they are variadic or need _GNU_SOURCE.
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+static const int shim_o_tmpfile = __O_TMPFILE;
+static const int shim_f_ofd_getlk = 36;
+static const int shim_f_ofd_setlk = 37;
+
+static inline int shim_forbid_dumps(void) { return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); }
+
+static inline int shim_rename_noreplace(int directory, const char *from, const char *to) {
+    return (int)syscall(SYS_renameat2, directory, from, directory, to, 1 /* RENAME_NOREPLACE */);
+}
+
+static inline int shim_start_writeback(int file) {
+    return (int)syscall(SYS_sync_file_range, file, 0L, 0L, 2 /* SYNC_FILE_RANGE_WRITE */);
+}
+
+static inline int shim_processor_count(void) {
+    unsigned long mask[16] = {0};
+    int count = 0;
+    if (syscall(SYS_sched_getaffinity, 0, sizeof mask, mask) < 0) return (int)sysconf(_SC_NPROCESSORS_ONLN);
+    for (int word = 0; word < 16; word++) count += __builtin_popcountl(mask[word]);
+    return count;
+}
+
+static inline long shim_file_system_type(int file) {
+    struct statfs status;
+    return fstatfs(file, &status) == 0 ? (long)status.f_type : -1;
+}

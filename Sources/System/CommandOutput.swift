@@ -1,0 +1,71 @@
+import Basics
+import Glibc
+
+/// The standard output of a command that this process runs. It ends cleanly only if the command succeeds.
+package final class CommandOutput: ByteSource {
+    private let pipe: Channel
+    private let name: String
+    private var child: pid_t?
+
+    /// Starts `arguments[0]`, which is looked up on the `PATH`.
+    ///
+    /// - Parameters:
+    ///   - arguments: The program and its arguments.
+    ///   - name: What messages call the command.
+    ///   - environment: All of the command's variables, as `NAME=value`.
+    ///   - sharingInput: Whether it may read this process's standard input.
+    package init(_ arguments: [Bytes], name: String, environment: [Bytes], sharingInput: Bool) throws {
+        var ends: [Int32] = [0, 0]
+        try call("make a pipe") { Glibc.pipe(&ends) }
+        for end in ends { _ = fcntl(end, F_SETFD, FD_CLOEXEC) }
+        defer { close(ends[1]) }
+        pipe = Channel(ends[0], name: "the output of \(name)")
+        self.name = name
+
+        var actions = posix_spawn_file_actions_t()
+        posix_spawn_file_actions_init(&actions)
+        defer { posix_spawn_file_actions_destroy(&actions) }
+        posix_spawn_file_actions_adddup2(&actions, ends[1], 1)
+        if !sharingInput { posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0) }
+
+        let argv = CStringList(arguments)
+        let envp = CStringList(environment)
+        var started = pid_t()
+        let code = posix_spawnp(&started, argv.pointers[0]!, &actions, nil, argv.pointers, envp.pointers)
+        extendLifetime((argv, envp))
+        guard code == 0 else { throw VaultError.system(code, "run \(name)").blamingPath }
+        child = started
+    }
+
+    deinit {
+        guard let child else { return }
+        kill(child, SIGTERM)
+        var backoff = Backoff(patience: .milliseconds(200))
+        while waitpid(child, nil, WNOHANG) == 0, (try? backoff.pause()) == true {}
+    }
+
+    package func read(into buffer: inout Bytes, _ range: Range<Int>) throws -> Int {
+        try buffer.withUnsafeMutableBytes { try read(into: UnsafeMutableRawBufferPointer(rebasing: $0[range])) }
+    }
+
+    /// Reads at least one byte and returns how many, or returns 0 once the command has succeeded.
+    package func read(into buffer: UnsafeMutableRawBufferPointer) throws -> Int {
+        let count = try pipe.read(into: buffer)
+        guard count == 0, let child else { return count }
+        var status: Int32 = 0
+        try blockingCall("wait for \(name)") { waitpid(child, &status, 0) }
+        self.child = nil
+        guard status != 0 else { return 0 }
+        let signal = status & 0x7f
+        let ending = signal == 0 ? "exited with status \(status >> 8 & 0xff)" : "was killed by signal \(signal)"
+        throw VaultError(.failed, "\(name) \(ending)", remedy: "run it alone to see why; its output was not used")
+    }
+}
+
+/// A null-terminated list of C strings, as `exec` and `posix_spawn` take.
+final class CStringList {
+    let pointers: [UnsafeMutablePointer<CChar>?]
+
+    init(_ strings: [Bytes]) { pointers = strings.map { strdup($0.map(CChar.init(bitPattern:)) + [0]) } + [nil] }
+    deinit { for pointer in pointers { free(pointer) } }
+}

@@ -1,0 +1,113 @@
+import Basics
+import CSystem
+import Glibc
+
+/// A user's file that appears whole, with mode 0600, on `commit`, or else not at all.
+///
+/// Until then it has no name, so not even SIGKILL leaves part of it behind. On the few file systems that cannot
+/// do that, it has a hidden name beside the target. A device or a pipe is simply written to.
+package final class OutputFile: ByteSink {
+    package let channel: Channel
+    private var target: (directory: DiskDirectory, name: String)?
+    private var hiddenName: String?
+    private let replacing: Bool
+
+    /// Prepares to write `path`, where `-` is standard output.
+    package init(path: String, replacing: Bool) throws {
+        self.replacing = replacing
+        if let inherited = path == "-" ? 1 : Channel.inheritedDescriptor(path) {
+            channel = inherited == 1 ? .standardOutput : Channel(inherited, name: path.quoted, owned: false)
+            return
+        }
+        do {
+            let existing = FileStatus(path: path)?.kind
+            if existing == .directory || path.utf8.last == UInt8(ascii: "/") {
+                throw VaultError.system(EISDIR, "write \(path.quoted)").advising("name a file, not a directory")
+            }
+            if existing == .other {
+                channel = Channel(
+                    try blockingCall("open \(path.quoted)") { open(path, O_WRONLY | O_CLOEXEC) }, name: path.quoted)
+                return
+            }
+            let (parent, name) = Path.split(path)
+            let directory = try DiskDirectory(path: parent)
+            if !replacing, try directory.kind(of: name) != nil { throw Self.exists(path.quoted) }
+            var descriptor = openat(directory.descriptor, ".", shim_o_tmpfile | O_WRONLY | O_CLOEXEC, 0o600)
+            // An unnamed file can be given a name only through /proc.
+            if descriptor >= 0 && access("/proc/self/fd/\(descriptor)", F_OK) != 0 {
+                close(descriptor)
+                descriptor = -1
+            }
+            if descriptor < 0 {
+                let hidden = Self.makeHiddenName()
+                descriptor = try call("create \(path.quoted)") {
+                    openat(directory.descriptor, hidden, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o600)
+                }
+                hiddenName = hidden
+            }
+            channel = Channel(descriptor, name: path.quoted)
+            target = (directory, name)
+        } catch let error as VaultError {
+            throw error.blamingPath
+        }
+    }
+
+    deinit { if let hiddenName { try? target?.directory.remove(hiddenName) } }
+
+    private var unflushed = 0
+
+    package func write(_ bytes: ArraySlice<UInt8>) throws {
+        try channel.write(bytes)
+        unflushed += bytes.count
+        if target != nil && unflushed >= 16 << 20 {
+            unflushed = 0
+            _ = shim_start_writeback(channel.descriptor)
+        }
+    }
+
+    /// Makes the file durable and gives it its name.
+    package func commit() throws {
+        guard let (directory, name) = target else { return }
+        try call("sync \(channel.name)") { fdatasync(channel.descriptor) }
+        do {
+            try publish(in: directory, as: name)
+        } catch let error as VaultError where error.isCollision {
+            throw Self.exists(channel.name)
+        }
+        hiddenName = nil
+        try directory.sync()
+    }
+
+    /// Removes a file that was committed for the sake of something that then failed.
+    package func retract() {
+        if let target { try? target.directory.remove(target.name) }
+    }
+
+    private func publish(in directory: DiskDirectory, as name: String) throws {
+        if hiddenName == nil {
+            guard replacing, try directory.kind(of: name) != nil else { return try link(in: directory, as: name) }
+            let hidden = Self.makeHiddenName()
+            try link(in: directory, as: hidden)
+            hiddenName = hidden
+        }
+        guard let hiddenName else { return }
+        if replacing { return try directory.rename(hiddenName, to: name) }
+        if shim_rename_noreplace(directory.descriptor, hiddenName, name) == 0 { return }
+        guard try directory.kind(of: name) == nil else { throw Self.exists(channel.name) }
+        try directory.rename(hiddenName, to: name)
+    }
+
+    private func link(in directory: DiskDirectory, as name: String) throws {
+        try call("create \(channel.name)") {
+            linkat(AT_FDCWD, "/proc/self/fd/\(channel.descriptor)", directory.descriptor, name, AT_SYMLINK_FOLLOW)
+        }
+    }
+
+    private static func makeHiddenName() -> String {
+        ".vaultctl-\(String(UInt64.random(in: 0...UInt64.max), radix: 16))"
+    }
+
+    private static func exists(_ name: String) -> VaultError {
+        VaultError(.conflict, "\(name) exists already", remedy: "choose another path, or add --force to replace it")
+    }
+}

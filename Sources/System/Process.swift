@@ -1,0 +1,65 @@
+import Basics
+import CSystem
+import Glibc
+
+/// This process and the machine that it runs on.
+package enum Process {
+    /// Readies a program that will handle secrets. A library must leave these choices to its host.
+    package static func harden() {
+        _ = shim_forbid_dumps()
+        // A vault file must never take the number of a closed standard stream, and receive what is meant for it.
+        // The stand-in is opened the wrong way round, so that using it still fails.
+        for descriptor: Int32 in 0...2 where fcntl(descriptor, F_GETFD) == -1 {
+            _ = open("/dev/null", descriptor == 0 ? O_WRONLY : O_RDONLY)
+        }
+        Interruption.install()
+    }
+
+    /// The arguments as they were given, program name first. They need not be UTF-8.
+    package static var arguments: [Bytes] { strings(CommandLine.unsafeArgv) }
+
+    /// The environment as `NAME=value` entries, without those whose name starts with `prefix`.
+    package static func environment(without prefix: String) -> [Bytes] {
+        strings(environ) { strncmp($0, prefix, prefix.utf8.count) != 0 }
+    }
+
+    /// The value of an environment variable, unless it is unset or empty.
+    package static func variable(_ name: String) -> String? {
+        withVariable(name) { String(decoding: $0, as: UTF8.self) }.flatMap { $0.isEmpty ? nil : $0 }
+    }
+
+    /// Lends the bytes of an environment variable, if it is set, without copying them.
+    package static func withVariable<Value>(
+        _ name: String, _ body: (UnsafeRawBufferPointer) throws -> Value
+    ) rethrows -> Value? {
+        guard let value = getenv(name) else { return nil }
+        return try body(UnsafeRawBufferPointer(start: value, count: strlen(value)))
+    }
+
+    package static var userID: UInt32 { geteuid() }
+
+    package static var homeDirectory: String? {
+        variable("HOME") ?? getpwuid(geteuid())?.pointee.pw_dir.map { String(cString: $0) }
+    }
+
+    package static var hostName: String {
+        var name = utsname()
+        uname(&name)
+        return withUnsafeBytes(of: name.nodename) { String(decoding: $0.prefix { $0 != 0 }, as: UTF8.self) }
+    }
+
+    package static func exit(_ status: Int32) -> Never { Glibc.exit(status) }
+
+    private static func strings(
+        _ list: UnsafeMutablePointer<UnsafeMutablePointer<CChar>?>,
+        where isWanted: (UnsafePointer<CChar>) -> Bool = { _ in true }
+    ) -> [Bytes] {
+        var strings: [Bytes] = []
+        var cursor = list
+        while let string = cursor.pointee {
+            if isWanted(string) { strings.append(Bytes(UnsafeRawBufferPointer(start: string, count: strlen(string)))) }
+            cursor += 1
+        }
+        return strings
+    }
+}
