@@ -8,6 +8,10 @@ func module(_ name: String, _ dependencies: [Target.Dependency]) -> Target {
     .target(name: name, dependencies: dependencies, swiftSettings: strict)
 }
 
+func tests(_ name: String, _ dependencies: [Target.Dependency]) -> Target {
+    .testTarget(name: name, dependencies: dependencies + ["TestSupport"], swiftSettings: strict)
+}
+
 let package = Package(
     name: "vaultctl",
     targets: [
@@ -18,6 +22,13 @@ let package = Package(
         module("Basics", []),
         module("System", ["Basics", "CSystem"]),
         module("Crypto", ["Basics", "System", "CSodium"]),
+        module("Age", ["Basics", "Crypto"]),
+        module("Tar", ["Basics"]),
+
+        .target(
+            name: "TestSupport", dependencies: ["Basics", "System"], path: "Tests/TestSupport", swiftSettings: strict),
+        tests("CoreTests", ["Basics", "System", "Crypto"]),
+        tests("AgeTests", ["Age", "Tar"]),
     ],
     swiftLanguageModes: [.v6]
 )
