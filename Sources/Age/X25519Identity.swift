@@ -1,0 +1,76 @@
+import Basics
+import Crypto
+
+/// An ordinary age private key: `AGE-SECRET-KEY-1…`.
+package final class X25519Identity: AgeIdentity, Sendable {
+    static let prefix = "age-secret-key-"
+    private static let keyLimit = 64
+
+    package let key: Key<X25519>
+    package let recipient: X25519Recipient
+
+    package init(key: consuming Key<X25519>) {
+        recipient = X25519Recipient(key.publicKey)
+        self.key = key
+    }
+
+    package static func generate() throws -> X25519Identity { X25519Identity(key: try .random()) }
+
+    /// The keys in a bare key or a key file, whose other lines are ignored. With none, the text is not a key at all.
+    package static func parse(_ text: borrowing Secret) throws -> [X25519Identity] {
+        try text.withUnsafeBytes { text in
+            var identities: [X25519Identity] = []
+            for line in text.keyLines {
+                guard let identity = try parse(line: line.text) else { continue }
+                guard identities.count < keyLimit else {
+                    throw VaultError(
+                        .usage, "the key file holds more than \(keyLimit) keys",
+                        remedy: "put the key that you need in a file of its own")
+                }
+                identities.append(identity)
+            }
+            return identities
+        }
+    }
+
+    /// The key as text, with no line ending.
+    package func encoded() throws -> Secret { try Bech32.encode(secret: key, prefix: Self.prefix) }
+
+    /// The key in a file as `age-keygen` writes it.
+    package func keyFile(created: Timestamp) throws -> Secret {
+        let comments = "# created: \(created)\n# public key: \(recipient)\n".bytes
+        let text = try encoded()
+        return try Secret(capacity: comments.count + text.count + 1) { file in
+            file.copyBytes(from: comments)
+            for index in 0..<text.count { file[comments.count + index] = text[index] }
+            file[file.count - 1] = .lineFeed
+            return file.count
+        }
+    }
+
+    package func unwrap(_ stanzas: [Stanza]) throws -> Secret? {
+        for stanza in stanzas where stanza.type == X25519Recipient.type {
+            try stanza.requireShape(arguments: 1)
+            if let fileKey = try recipient.agreement.unwrap(stanza, share: stanza.publicKey(at: 1), with: key) {
+                return fileKey
+            }
+        }
+        return nil
+    }
+
+    private static func parse(line: some Collection<UInt8>) throws -> X25519Identity? {
+        for (start, kind) in [(prefix + "pq-", "post-quantum"), ("age-plugin-", "plugin")]
+        where line.startsInAnyCase(with: start) {
+            throw VaultError(
+                .usage, "\(kind) age keys are not supported",
+                remedy: "use an X25519 key (AGE-SECRET-KEY-1...), as `age-keygen` makes")
+        }
+        guard line.startsInAnyCase(with: prefix) else { return nil }
+        guard let bytes = try Bech32.decode(secret: line, prefix: prefix), bytes.count == Key<X25519>.size else {
+            throw VaultError(
+                .wrongCredential, "the key is mistyped or cut short",
+                remedy: "a key is 74 characters on one line, with no 1, B, I or O after AGE-SECRET-KEY-1; check it")
+        }
+        return X25519Identity(key: try Key(copying: bytes))
+    }
+}
