@@ -7,6 +7,12 @@ package struct Stanza: Equatable, Sendable {
     package let arguments: [String]
     package let body: Bytes
 
+    package init(arguments: [String], body: Bytes) {
+        precondition(!arguments.isEmpty)
+        self.arguments = arguments
+        self.body = body
+    }
+
     var type: String { arguments[0] }
 }
 
