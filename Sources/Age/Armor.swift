@@ -114,8 +114,8 @@ final class ArmorReader: ByteSource {
     private func readLine() throws -> ArraySlice<UInt8> {
         var line = try source.line(limit: Armor.columns + 2)
         guard !line.isEmpty else { throw AgeFailure.armor("it is cut short") }
-        if line.last == .lineFeed { line.removeLast() }
-        if line.last == .carriageReturn { line.removeLast() }
+        if line.last == .lineFeed { line = line.dropLast() }
+        if line.last == .carriageReturn { line = line.dropLast() }
         return line
     }
 }
