@@ -72,8 +72,7 @@ import Testing
             return (sandbox.root, try sandbox.shell("chmod 0 a/b; sleep 1000 & printf $!").stdout)
         }()
         #expect(FileStatus(path: root) == nil)
-        let other = try Sandbox()
-        try other.wait(for: "the orphan's end") { (try? other.read("/proc/\(orphan)/cmdline"))?.holds("1000") != true }
+        try Sandbox().waitForEnd(of: try #require(Int32(orphan)))
     }
 
     @Test func permissionsBindAnUnprivilegedSandbox() throws {

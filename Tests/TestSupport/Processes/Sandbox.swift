@@ -95,6 +95,11 @@ package final class Sandbox {
         }
     }
 
+    /// Waits for a process that need not be our child to end, whether or not anything reaps it.
+    package func waitForEnd(of pid: Int32) throws {
+        try wait(for: "process \(pid) to end") { (try? read("/proc/\(pid)/stat"))?.holds(") Z ") ?? true }
+    }
+
     /// The path of `program`, if the sandbox's `PATH` has it.
     package func locate(_ program: String) -> String? {
         if program.contains("/") { return path(program) }
