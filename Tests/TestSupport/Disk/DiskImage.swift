@@ -1,5 +1,4 @@
 import Basics
-import Glibc
 
 /// What a simulated disk holds: what processes see, what is durable, and the changes that lie between.
 ///
@@ -104,10 +103,6 @@ struct DiskImage: Sendable {
 extension Array where Element == UInt8 {
     /// Adds zeros until there are at least `size` bytes.
     mutating func extend(to size: Int) {
-        guard case let missing = size - count, missing > 0 else { return }
-        self += Bytes(unsafeUninitializedCapacity: missing) { buffer, filled in
-            memset(buffer.baseAddress!, 0, missing)
-            filled = missing
-        }
+        if size > count { self += Bytes(zeros: size - count) }
     }
 }
