@@ -89,7 +89,7 @@ package struct BinaryReader {
     }
 
     private mutating func take(_ count: Int) throws -> ArraySlice<UInt8> {
-        guard count <= rest.count else { throw malformed }
+        guard count >= 0, count <= rest.count else { throw malformed }
         defer { rest = rest.dropFirst(count) }
         return rest.prefix(count)
     }
