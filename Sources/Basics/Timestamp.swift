@@ -31,7 +31,9 @@ package struct Timestamp: Hashable, Comparable, Sendable, CustomStringConvertibl
     }
 
     package static func < (left: Self, right: Self) -> Bool { left.seconds < right.seconds }
-    package static func + (moment: Self, seconds: Int) -> Self { Self(seconds: moment.seconds + seconds) }
+    package static func + (moment: Self, seconds: Int) -> Self {
+        Self(seconds: moment.seconds + min(seconds, .max - moment.seconds))
+    }
     package static func - (later: Self, earlier: Self) -> Int { later.seconds - earlier.seconds }
 
     /// Days from 1 March of the year 0 to 1 January 1970.
