@@ -7,8 +7,18 @@ extension String {
     /// The text in Unicode normalization form C.
     package var nfc: String {
         if utf8.allSatisfy({ $0 < 0x80 }) { return self }
+        // The standard library does not reorder the marks that three Tibetan vowels decompose into.
+        var prepared = ""
+        for scalar in unicodeScalars {
+            switch scalar {
+            case "\u{f73}": prepared += "\u{f71}\u{f72}"
+            case "\u{f75}": prepared += "\u{f71}\u{f74}"
+            case "\u{f81}": prepared += "\u{f71}\u{f80}"
+            default: prepared.unicodeScalars.append(scalar)
+            }
+        }
         var normal = Bytes()
-        _withNFCCodeUnits { normal.append($0) }
+        prepared._withNFCCodeUnits { normal.append($0) }
         return String(decoding: normal, as: UTF8.self)
     }
 
