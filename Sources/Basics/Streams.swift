@@ -27,7 +27,7 @@ extension ByteSource {
         while bytes.count < limit {
             let start = bytes.count
             let wanted = min(limit - start, max(start, 512))
-            bytes.append(contentsOf: repeatElement(0, count: wanted))
+            bytes += Bytes(zeros: wanted)
             let count = try fill(&bytes, start..<start + wanted)
             bytes.removeLast(wanted - count)
             if count < wanted { break }
