@@ -65,6 +65,7 @@ package final class StreamOpener: ByteSource {
     }
 
     package func read(into buffer: inout Bytes, _ range: Range<Int>) throws -> Int {
+        guard !range.isEmpty else { return 0 }
         while true {
             if let batch = current {
                 let count = min(range.count, batch.outputCount - position)
