@@ -11,6 +11,7 @@ package final class OutputFile: ByteSink {
     private var target: (directory: DiskDirectory, name: String)?
     private var hiddenName: String?
     private let replacing: Bool
+    private var isPublished = false
 
     /// Prepares to write `path`, where `-` is standard output.
     package init(path: String, replacing: Bool) throws {
@@ -20,6 +21,7 @@ package final class OutputFile: ByteSink {
             return
         }
         do {
+            if path.isEmpty { throw VaultError.system(ENOENT, "write \(path.quoted)") }
             let existing = FileStatus(path: path)?.kind
             if existing == .directory || path.utf8.last == UInt8(ascii: "/") {
                 throw VaultError.system(EISDIR, "write \(path.quoted)").advising("name a file, not a directory")
@@ -31,7 +33,7 @@ package final class OutputFile: ByteSink {
             }
             let (parent, name) = Path.split(path)
             let directory = try DiskDirectory(path: parent)
-            if !replacing, try directory.kind(of: name) != nil { throw Self.exists(path.quoted) }
+            if try directory.kind(of: name) != nil, !replacing { throw Self.exists(path.quoted) }
             var descriptor = openat(directory.descriptor, ".", shim_o_tmpfile | O_WRONLY | O_CLOEXEC, 0o600)
             // An unnamed file can be given a name only through /proc.
             if descriptor >= 0 && access("/proc/self/fd/\(descriptor)", F_OK) != 0 {
@@ -75,12 +77,13 @@ package final class OutputFile: ByteSink {
             throw Self.exists(channel.name)
         }
         hiddenName = nil
+        isPublished = true
         try directory.sync()
     }
 
     /// Removes a file that was committed for the sake of something that then failed.
     package func retract() {
-        if let target { try? target.directory.remove(target.name) }
+        if isPublished, let target { try? target.directory.remove(target.name) }
     }
 
     private func publish(in directory: DiskDirectory, as name: String) throws {
