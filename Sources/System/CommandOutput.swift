@@ -6,6 +6,7 @@ package final class CommandOutput: ByteSource {
     private let pipe: Channel
     private let name: String
     private var child: pid_t?
+    private var status: Int32 = 0
 
     /// Starts `arguments[0]`, which is looked up on the `PATH`.
     ///
@@ -39,9 +40,14 @@ package final class CommandOutput: ByteSource {
 
     deinit {
         guard let child else { return }
-        kill(child, SIGTERM)
-        var backoff = Backoff(patience: .milliseconds(200))
-        while waitpid(child, nil, WNOHANG) == 0, (try? backoff.pause()) == true {}
+        // Not `Backoff`, which would give the command no time to tidy up while this process is being interrupted.
+        for signal in [SIGTERM, SIGKILL] {
+            kill(child, signal)
+            for _ in 0..<100 {
+                guard waitpid(child, nil, WNOHANG) == 0 else { return }
+                Clock.sleep(.milliseconds(2))
+            }
+        }
     }
 
     package func read(into buffer: inout Bytes, _ range: Range<Int>) throws -> Int {
@@ -51,10 +57,9 @@ package final class CommandOutput: ByteSource {
     /// Reads at least one byte and returns how many, or returns 0 once the command has succeeded.
     package func read(into buffer: UnsafeMutableRawBufferPointer) throws -> Int {
         let count = try pipe.read(into: buffer)
-        guard count == 0, let child else { return count }
-        var status: Int32 = 0
-        try blockingCall("wait for \(name)") { waitpid(child, &status, 0) }
-        self.child = nil
+        guard count == 0 else { return count }
+        if let child { try blockingCall("wait for \(name)") { waitpid(child, &status, 0) } }
+        child = nil
         guard status != 0 else { return 0 }
         let signal = status & 0x7f
         let ending = signal == 0 ? "exited with status \(status >> 8 & 0xff)" : "was killed by signal \(signal)"
