@@ -26,7 +26,11 @@ private struct Exercise {
     private mutating func onDirectory(_ choice: Int) throws -> Any {
         let directory = generator.number(0...1) == 0 ? directories[0] : generator.pick(directories)
         let name = generator.pick(["a", "b", "c"])
-        if files.count > 3 { files.removeFirst() }
+        if files.count > 3 {
+            // Closing alone may not release real locks at once while other tests start processes.
+            for byte in 0...2 { files[0].unlock(byte) }
+            files.removeFirst()
+        }
         if directories.count > 3 { directories.remove(at: 1) }
         switch choice {
         case 0, 1, 2: files.append(try directory.open(name, generator.pick([.read, .write, .write, .create, .create])))
@@ -77,7 +81,8 @@ private struct Exercise {
             #expect(try watcher.foreignLock(on: 5) == 4..<6 && holder.foreignLock(on: 5) == nil)
             #expect(try ByteLock(watcher, byte: 4, .shared, patience: .milliseconds(2)) == nil)
         }
-        #expect(try watcher.foreignLock(on: 5) == nil)
+        // A process that another test is starting shares every descriptor, and so its locks, for a moment.
+        try sandbox.wait(for: "closing to release the locks") { try watcher.foreignLock(on: 5) == nil }
 
         try root.remove("file")
         try root.sync()

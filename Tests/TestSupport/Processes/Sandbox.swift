@@ -1,5 +1,6 @@
 import Basics
 import Glibc
+import Synchronization
 import System
 
 /// A fresh directory, and a clean environment in which to run `vaultctl` there.
@@ -60,10 +61,12 @@ package final class Sandbox {
     /// Writes a file in place, making any directories that lead to it.
     package func write(_ name: String, _ bytes: Bytes, mode: mode_t = 0o600) throws {
         try makeDirectory(Path.split(name).parent)
-        let file = Descriptor(
-            try checked(open(path(name), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode), "create \(name)"))
-        guard Glibc.write(file.number, bytes, bytes.count) == bytes.count, fchmod(file.number, mode) == 0 else {
-            throw HarnessError("could not write \(name)")
+        try Launch.forking.withLock { _ in
+            let file = Descriptor(
+                try checked(open(path(name), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode), "create \(name)"))
+            guard Glibc.write(file.number, bytes, bytes.count) == bytes.count, fchmod(file.number, mode) == 0 else {
+                throw HarnessError("could not write \(name)")
+            }
         }
         try giveAway(path(name))
     }

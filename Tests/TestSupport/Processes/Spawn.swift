@@ -1,5 +1,6 @@
 import Basics
 import Glibc
+import Synchronization
 
 /// A descriptor that closes with its last reference, and that no child inherits by accident.
 final class Descriptor: Sendable {
@@ -42,6 +43,9 @@ struct PseudoTerminal {
 
 /// A program to start, and its surroundings.
 struct Launch {
+    /// Held while a new process shares all our descriptors. A file that it has open for writing cannot be run.
+    static let forking = Mutex(())
+
     /// The program's path, then its arguments.
     var arguments: [String]
     var environment: [String: String]
@@ -84,7 +88,9 @@ struct Launch {
         let envp = environment.map { "\($0)=\($1)" }.sorted().map { $0.withCString { strdup($0) } }
         defer { for string in argv + envp { free(string) } }
         var pid = pid_t()
-        let code = posix_spawn(&pid, arguments[0], &actions, &attributes, argv + [nil], envp + [nil])
+        let code = Self.forking.withLock { _ in
+            posix_spawn(&pid, arguments[0], &actions, &attributes, argv + [nil], envp + [nil])
+        }
         extendLifetime(streams)
         guard code == 0 else { throw HarnessError("could not run \(arguments[0]): \(String(cString: strerror(code)))") }
         return pid
