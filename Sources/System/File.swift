@@ -91,3 +91,14 @@ package final class FileCursor: ByteSource, ByteSink {
         offset += bytes.count
     }
 }
+
+extension Directory {
+    /// Opens a file for writing, or else for reading, with the refusal to throw if a write is then wanted.
+    package func openForWritingIfAllowed(_ name: String) throws -> (file: any File, refusal: VaultError?) {
+        do {
+            return (try open(name, .write), nil)
+        } catch let error as VaultError where error.isRefusal {
+            return (try open(name, .read), error)
+        }
+    }
+}

@@ -1,0 +1,166 @@
+import Basics
+import CSQLite
+import Crypto
+import System
+
+/// What can be bound to a `?` in a statement.
+package enum SQLValue {
+    case null
+    case integer(Int)
+    case blob(Bytes)
+
+    package init(_ value: Int?) { self = value.map(Self.integer) ?? .null }
+    package init(_ value: Bytes?) { self = value.map(Self.blob) ?? .null }
+}
+
+/// The row that a query has reached. It is valid only until the query moves on.
+package struct Row {
+    fileprivate let statement: OpaquePointer
+
+    package func isNull(_ column: Int32) -> Bool { sqlite3_column_type(statement, column) == SQLITE_NULL }
+    package func integer(_ column: Int32) -> Int { Int(sqlite3_column_int64(statement, column)) }
+
+    package func blob(_ column: Int32) -> Bytes {
+        let start = sqlite3_column_blob(statement, column)
+        return Bytes(UnsafeRawBufferPointer(start: start, count: Int(sqlite3_column_bytes(statement, column))))
+    }
+}
+
+/// Runs statements. They are literals, so nothing that a user typed can become SQL.
+package final class Connection {
+    let storage: Storage
+    private let fileSystem: VirtualFileSystem
+    private let patience: Duration
+    private var handle: OpaquePointer?
+    private var statements: [UnsafePointer<UInt8>: OpaquePointer] = [:]
+    private var backoff = Backoff(patience: .zero)
+
+    init(_ storage: Storage, patience: Duration) throws {
+        self.storage = storage
+        self.patience = patience
+        fileSystem = VirtualFileSystem(storage)
+        let flags = (storage.isWritable ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY) | SQLITE_OPEN_NOMUTEX
+        try check(sqlite3_open_v2(VirtualFileSystem.databaseName, &handle, flags, fileSystem.name))
+        sqlite3_extended_result_codes(handle, 1)
+        sqlite3_limit(handle, SQLITE_LIMIT_ATTACHED, 0)
+        sqlite3_busy_handler(
+            handle, { Unmanaged<Connection>.fromOpaque($0!).takeUnretainedValue().wait(attempt: $1) },
+            Unmanaged.passUnretained(self).toOpaque())
+        try run(script: "PRAGMA temp_store = MEMORY")
+    }
+
+    deinit {
+        for statement in statements.values { sqlite3_finalize(statement) }
+        sqlite3_close(handle)
+    }
+
+    package func execute(_ sql: StaticString, _ values: SQLValue...) throws {
+        try step(sql, values) { _ in true }
+    }
+
+    /// Calls `each` for every row.
+    package func query(_ sql: StaticString, _ values: SQLValue..., each: (Row) throws -> Void) throws {
+        try step(sql, values) { row in
+            try Interruption.check()
+            try each(row)
+            return true
+        }
+    }
+
+    /// What `read` makes of the first row, if there is one.
+    package func first<Value>(_ sql: StaticString, _ values: SQLValue..., read: (Row) throws -> Value) throws -> Value?
+    {
+        var value: Value?
+        try step(sql, values) { row in
+            value = try read(row)
+            return false
+        }
+        return value
+    }
+
+    /// Runs several statements that take no values.
+    package func run(script: StaticString) throws { try run(script.description) }
+
+    /// The format of the tables, which SQLite keeps for us on page 1.
+    package func format() throws -> Int { try first("PRAGMA user_version") { $0.integer(0) } ?? 0 }
+    package func setFormat(_ format: Int) throws { try run("PRAGMA user_version = \(format)") }
+
+    /// Authenticates every page and checks SQLite's structures, and describes what is wrong.
+    package func findDamage() throws -> String? {
+        let count = try first("PRAGMA page_count") { $0.integer(0) } ?? 0
+        let pages = try storage.pages.damagedPages(of: count)
+        if let first = pages.first {
+            let more = pages.count > 1 ? ", and \((pages.count - 1).counting("other"))" : ""
+            return "page \(first) of the database is damaged\(more)"
+        }
+        let verdict = try first("PRAGMA integrity_check(1)") { $0.blob(0) }
+        return verdict == "ok".bytes ? nil : "the pages of the database do not fit together"
+    }
+
+    /// Must come before the first write.
+    func reserveRoomForSeals() throws {
+        var reserve = Int32(Sealed.overhead)
+        try check(sqlite3_file_control(handle, "main", SQLITE_FCNTL_RESERVE_BYTES, &reserve))
+    }
+
+    /// Ends the transaction without its changes, unless an error has ended it already.
+    func rollBack() {
+        if sqlite3_get_autocommit(handle) == 0 { try? execute("ROLLBACK") }
+    }
+
+    private func run(_ sql: String) throws {
+        storage.failure = nil
+        try check(sqlite3_exec(handle, sql, nil, nil, nil))
+    }
+
+    private func step(_ sql: StaticString, _ values: [SQLValue], while each: (Row) throws -> Bool) throws {
+        storage.failure = nil
+        // The statement leaves the cache while it runs, so that `each` may run it too.
+        var prepared = statements.removeValue(forKey: sql.utf8Start)
+        if prepared == nil { try check(sqlite3_prepare_v2(handle, sql.description, -1, &prepared, nil)) }
+        guard let statement = prepared else { return }
+        defer {
+            sqlite3_reset(statement)
+            sqlite3_finalize(statements.updateValue(statement, forKey: sql.utf8Start))
+        }
+        for (index, value) in zip(Int32(1)..., values) {
+            switch value {
+            case .null: try check(sqlite3_bind_null(statement, index))
+            case .integer(let number): try check(sqlite3_bind_int64(statement, index, Int64(number)))
+            case .blob(let bytes): try check(shim_bind_blob(statement, index, bytes, Int32(bytes.count)))
+            }
+        }
+        while case let status = sqlite3_step(statement), status != SQLITE_DONE {
+            guard status == SQLITE_ROW else { return try check(status) }
+            guard try each(Row(statement: statement)) else { return }
+        }
+    }
+
+    private func wait(attempt: Int32) -> Int32 {
+        if attempt == 0 { backoff = Backoff(patience: patience) }
+        do {
+            return try backoff.pause() ? 1 : 0
+        } catch {
+            storage.failure = error
+            return 0
+        }
+    }
+
+    private func check(_ status: Int32) throws {
+        guard status != SQLITE_OK else { return }
+        if let failure = storage.failure.take() { throw failure }
+        let reason = String(cString: sqlite3_errstr(status))
+        switch status & 0xff {
+        case SQLITE_BUSY: throw VaultError.busy("the account")
+        case SQLITE_READONLY: throw ReadOnlyDatabase()
+        // Every page is authentic, so SQLite can be surprised only by pages from different times.
+        case SQLITE_CORRUPT, SQLITE_NOTADB, SQLITE_CONSTRAINT, SQLITE_ERROR:
+            throw VaultError.damaged("the database is damaged (\(reason))")
+        default:
+            throw VaultError(.failed, "the database failed: \(reason)", remedy: "remove the cause and try again")
+        }
+    }
+}
+
+/// SQLite had to write, to commit or to roll back, and may not.
+struct ReadOnlyDatabase: Error {}

@@ -1,0 +1,112 @@
+import Basics
+import CSQLite
+import System
+
+/// A wholly encrypted SQLite database. A connection is lent only for the length of a transaction.
+package final class Database {
+    private let connection: Connection
+    private let directory: any Directory
+    private let patience: Duration
+    /// Why the file could not be opened for writing, if it could not.
+    private let refusal: VaultError?
+    private var isReadyToWrite = false
+
+    package static func journalName(for name: String) -> String { name + "-journal" }
+
+    /// Opens the database called `name`, for reading alone where it cannot be written.
+    package init(
+        _ name: String, in directory: any Directory, cipher: DatabaseCipher, lock: DatabaseLock, refusal: VaultError?,
+        patience: Duration
+    ) throws {
+        let (file, ownRefusal) = try directory.openForWritingIfAllowed(name)
+        // SQLite takes an empty file for a new database, and deletes the journal that could mend it.
+        guard try file.size() >= PageFile.pageSize else { throw VaultError.damaged("the database is cut short") }
+        self.refusal = refusal ?? ownRefusal
+        self.directory = directory
+        self.patience = patience
+        let journal = Storage.JournalPlace.directory(directory, name: Self.journalName(for: name))
+        let storage = Storage(file, cipher: cipher, journal: journal, lock: lock, isWritable: self.refusal == nil)
+        connection = try Connection(storage, patience: patience)
+    }
+
+    /// Makes a new database, fills it in one transaction and syncs it. The caller syncs the directory.
+    ///
+    /// It needs no journal: nothing refers to it until it is whole.
+    package static func create(
+        _ name: String, in directory: any Directory, cipher: DatabaseCipher, fill: (Connection) throws -> Void
+    ) throws {
+        let file = try directory.open(name, .create)
+        let connection = try privateConnection(to: file, cipher: cipher, journal: nil)
+        try connection.reserveRoomForSeals()
+        // With auto_vacuum no page is ever free, so every one is journaled and can be verified.
+        try connection.run(script: "PRAGMA journal_mode = OFF; PRAGMA page_size = 4096; PRAGMA auto_vacuum = FULL")
+        try connection.run(script: writeSettings)
+        try connection.execute("BEGIN")
+        try fill(connection)
+        try connection.execute("COMMIT")
+        try file.sync()
+    }
+
+    /// Runs `body` on one unchanging state. Writers wait for it, so it must be brief.
+    package func read<Value>(_ body: (Connection) throws -> Value) throws -> Value {
+        try connection.execute("BEGIN")
+        defer { connection.rollBack() }
+        do {
+            // The first read takes the lock, and rolls back whatever a crash left.
+            _ = try connection.format()
+        } catch is ReadOnlyDatabase {
+            return try readRecoveredCopy(body)
+        }
+        return try body(connection)
+    }
+
+    /// Runs `body` as one durable transaction.
+    package func write<Value>(_ body: (Connection) throws -> Value) throws -> Value {
+        if let refusal { throw refusal }
+        if !isReadyToWrite { try connection.run(script: Self.writeSettings) }
+        isReadyToWrite = true
+        try connection.execute("BEGIN IMMEDIATE")
+        defer { connection.rollBack() }
+        let value = try body(connection)
+        try connection.execute("COMMIT")
+        return value
+    }
+
+    /// A private copy of what `connection` sees, which can be read at leisure and changed without effect.
+    ///
+    /// - Returns: Nil if there is no room for one.
+    package func snapshot(of connection: Connection) throws -> Connection? {
+        guard connection === self.connection else { return connection }
+        do { return try copy(journal: nil) } catch let error as VaultError where error.kind == .failed { return nil }
+    }
+
+    /// Reads a read-only database that a crash left half written, by rolling back a copy.
+    private func readRecoveredCopy<Value>(_ body: (Connection) throws -> Value) throws -> Value {
+        connection.rollBack()
+        var backoff = Backoff(patience: patience)
+        while try connection.storage.lock?.raise(to: SQLITE_LOCK_SHARED) == false {
+            guard try backoff.pause() else { throw VaultError.busy("the account") }
+        }
+        defer { try? connection.storage.lock?.lower(to: SQLITE_LOCK_NONE) }
+        return try body(copy(journal: connection.storage.journalFile()))
+    }
+
+    private func copy(journal: (any File)?) throws -> Connection {
+        let scratch = try directory.makeScratchFile()
+        try FileCursor(connection.storage.pages.file).copy(to: FileCursor(scratch))
+        let copy = try Self.privateConnection(to: scratch, cipher: connection.storage.cipher, journal: journal)
+        _ = try copy.format()
+        try copy.run(script: "PRAGMA journal_mode = MEMORY")
+        return copy
+    }
+
+    private static func privateConnection(to file: any File, cipher: DatabaseCipher, journal: (any File)?) throws
+        -> Connection
+    {
+        try Connection(
+            Storage(file, cipher: cipher, journal: .borrowed(journal), lock: nil, isWritable: true), patience: .zero)
+    }
+
+    private static let writeSettings: StaticString =
+        "PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON; PRAGMA cache_size = -16384"
+}

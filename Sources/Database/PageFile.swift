@@ -1,0 +1,123 @@
+import Basics
+import Crypto
+import System
+
+/// The role of an account's database key, from which the keys of its pages, journal and row digest are derived.
+package enum DatabaseKey {}
+
+/// A database file whose every page is sealed in the 40 bytes that SQLite reserves at its end.
+final class PageFile {
+    static let pageSize = 4096
+    static let stampSize = 16
+    private static let contentSize = pageSize - Sealed.overhead
+    /// Page 1 names the journal of the transaction that wrote it, in bytes that SQLite leaves as zeros.
+    private static let stampRange = 72..<72 + stampSize
+    /// SQLite never writes the page at 1 GiB, which it keeps for locking.
+    private static let lockPage = (1 << 30) / pageSize + 1
+
+    let file: any File
+    /// What the next write of page 1 will carry.
+    var stamp = Bytes(zeros: stampSize)
+    private let cipher: DatabaseCipher
+    private var context: Bytes
+    private var scratch = Bytes(zeros: pageSize)
+
+    init(_ file: any File, cipher: DatabaseCipher) {
+        self.file = file
+        self.cipher = cipher
+        context = cipher.context("page") + Bytes(zeros: 4)
+    }
+
+    /// Fills `buffer` with plaintext from within one page, or returns false if that page is past the end.
+    func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int) throws -> Bool {
+        let (index, start) = offset.quotientAndRemainder(dividingBy: Self.pageSize)
+        guard start + buffer.count <= Self.pageSize else { throw Self.unexpected("a read across pages") }
+        guard try load(index + 1) else { return false }
+        if index == 0 { scratch.overwrite(at: Self.stampRange.lowerBound, with: Bytes(zeros: Self.stampSize)[...]) }
+        scratch.withUnsafeBytes { buffer.copyMemory(from: .init(rebasing: $0[start..<start + buffer.count])) }
+        return true
+    }
+
+    func write(_ page: UnsafeRawBufferPointer, at offset: Int) throws {
+        guard page.count == Self.pageSize, offset.isMultiple(of: Self.pageSize),
+            page[Self.contentSize...].allSatisfy({ $0 == 0 })
+        else { throw Self.unexpected("a write that is not one page") }
+        guard offset == 0 else { return try seal(page, number: offset / Self.pageSize + 1) }
+
+        // Bytes 16 to 20 give the page size, the journal's kind and the reserve.
+        guard page[16...20].elementsEqual([0x10, 0, 1, 1, UInt8(Sealed.overhead)]) else {
+            throw Self.unexpected("another page layout")
+        }
+        var stamped = Bytes(page)
+        stamped.overwrite(at: Self.stampRange.lowerBound, with: stamp[...])
+        try stamped.withUnsafeBytes { try seal($0, number: 1) }
+    }
+
+    /// The stamp that page 1 carries on disk, or nil if that page is missing or torn.
+    func storedStamp() throws -> Bytes? { try isAuthentic(1) ? Bytes(scratch[Self.stampRange]) : nil }
+
+    /// Those of the first `count` pages that are missing or not authentic.
+    func damagedPages(of count: Int) throws -> [Int] {
+        try stride(from: 1, through: count, by: 1).filter { number in
+            try Interruption.check()
+            return try number != Self.lockPage && !isAuthentic(number)
+        }
+    }
+
+    private func isAuthentic(_ number: Int) throws -> Bool {
+        do { return try load(number) } catch let error as VaultError where error.kind == .damaged { return false }
+    }
+
+    /// Decrypts a page into `scratch`, with zeros in the reserved bytes.
+    private func load(_ number: Int) throws -> Bool {
+        bind(number)
+        return try scratch.withUnsafeMutableBytes { [file, cipher, context] page in
+            let count = try file.read(into: page, at: (number - 1) * Self.pageSize)
+            if count == 0 { return false }
+            let content = UnsafeMutableRawBufferPointer(rebasing: page[..<Self.contentSize])
+            guard count == page.count, cipher.pages.open(.init(page), context: context, into: content) else {
+                throw VaultError.damaged("page \(number) of the database is damaged")
+            }
+            page[Self.contentSize...].initializeMemory(as: UInt8.self, repeating: 0)
+            return true
+        }
+    }
+
+    private func seal(_ page: UnsafeRawBufferPointer, number: Int) throws {
+        bind(number)
+        try scratch.withUnsafeMutableBytes { [file, cipher, context] sealed in
+            cipher.pages.seal(.init(rebasing: page[..<Self.contentSize]), context: context, into: sealed)
+            try file.write(.init(sealed), at: (number - 1) * Self.pageSize)
+        }
+    }
+
+    private func bind(_ number: Int) {
+        for byte in 0..<4 { context[context.count - 1 - byte] = UInt8(truncatingIfNeeded: number >> (8 * byte)) }
+    }
+
+    static func unexpected(_ request: String) -> VaultError {
+        VaultError(
+            .failed, "SQLite asked for \(request), which cannot be encrypted",
+            remedy: "report this, with the output of `vaultctl --version`")
+    }
+}
+
+/// The keys of one database, and the identity that everything in it is bound to.
+package final class DatabaseCipher {
+    let pages: Key<Sealing>
+    let journal: Key<Sealing>
+    private let identity: Bytes
+
+    package init(key: borrowing Key<DatabaseKey>, identity: Bytes) throws {
+        pages = try key.derive("vaultctl/1/pages")
+        journal = try key.derive("vaultctl/1/journal")
+        self.identity = identity
+    }
+
+    func context(_ kind: String) -> Bytes {
+        BinaryWriter.encode {
+            $0.text("vaultctl/1/\(kind)")
+            $0.raw(identity)
+        }
+    }
+}
