@@ -1,0 +1,101 @@
+import Basics
+
+/// One way in which a backup is not the vault.
+package struct Difference: Equatable, Sendable {
+    package enum Kind: String, Sendable {
+        case onlyInVault = "only in the vault"
+        case onlyInBackup = "only in the backup"
+        case differs
+    }
+
+    package let account: Label
+    /// Nil if the difference is in the account itself.
+    package let item: ItemName?
+    package let kind: Kind
+}
+
+extension Vault {
+    /// Reads a whole backup beside the vault, and lists where they differ. It writes no plaintext anywhere.
+    package func compare(with backup: BackupReader, only: Label? = nil) throws -> (
+        tally: Tally, differences: [Difference]
+    ) {
+        try authenticate()
+        var unmatched = try keystore().accounts(only: only)
+        let comparison = Comparison(backup)
+        while let found = try backup.nextAccount() {
+            if let only, only != found.name { continue }
+            comparison.tally.accounts.append(found.name)
+            guard let index = unmatched.firstIndex(where: { $0.name == found.name }),
+                let account = try open(unmatched[index].id)
+            else {
+                comparison.note(.onlyInBackup, account: found.name)
+                while let entry = try backup.nextEntry() { comparison.tally.count(entry.version) }
+                continue
+            }
+            unmatched.remove(at: index)
+            try account.readSnapshot { try comparison.compare(found, with: account, tables: $0) }
+        }
+        for record in unmatched { comparison.note(.onlyInVault, account: record.name) }
+        return (comparison.tally, comparison.differences)
+    }
+}
+
+private final class Comparison {
+    var tally = Tally()
+    private(set) var differences: [Difference] = []
+    private let backup: BackupReader
+
+    init(_ backup: BackupReader) { self.backup = backup }
+
+    /// Records one difference for each name.
+    func note(_ kind: Difference.Kind, account: Label, item: ItemName? = nil) {
+        guard item == nil || differences.last?.item != item || differences.last?.account != account else { return }
+        differences.append(Difference(account: account, item: item, kind: kind))
+    }
+
+    /// Walks both sides in step. Each is in order of name and number.
+    func compare(_ found: BackupAccount, with account: Account, tables: Tables) throws {
+        if try found.protection != account.record.protection || found.keep != tables.keep() {
+            note(.differs, account: found.name)
+        }
+        var entry: BackupEntry?
+        var passed: ItemName?
+        let advance = { [self] in
+            passed = entry?.version.name
+            entry = try backup.nextEntry()
+            if let entry { tally.count(entry.version) }
+        }
+        let skip = { [self] (extra: Version) in
+            note(
+                try tables.current(extra.name) == nil ? .onlyInBackup : .differs, account: found.name, item: extra.name)
+            try advance()
+        }
+        try advance()
+        try tables.scan { version in
+            while let extra = entry?.version, (extra.name, extra.number) < (version.name, version.number) {
+                try skip(extra)
+            }
+            guard let twin = entry, (twin.version.name, twin.version.number) == (version.name, version.number) else {
+                let isKnown = passed == version.name || entry?.version.name == version.name
+                return note(isKnown ? .differs : .onlyInVault, account: found.name, item: version.name)
+            }
+            let (value, fields) = try account.open(version, in: tables)
+            if try fields != twin.fields || version.size != twin.version.size || version.expires != twin.version.expires
+                || !matches(account.content(of: value, name: version.name), size: version.size)
+            {
+                note(.differs, account: found.name, item: version.name)
+            }
+            try advance()
+        }
+        while let extra = entry?.version { try skip(extra) }
+    }
+
+    private func matches(_ source: any ByteSource, size: Int) throws -> Bool {
+        var ours = Bytes(zeros: min(size + 1, 256 << 10))
+        var theirs = ours
+        while case let count = try source.fill(&ours, ours.indices), count > 0 {
+            guard try backup.content.fill(&theirs, 0..<count) == count, ours == theirs else { return false }
+        }
+        return true
+    }
+}

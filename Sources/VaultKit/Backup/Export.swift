@@ -1,0 +1,144 @@
+import Age
+import Basics
+import Tar
+
+package struct ExportOptions {
+    /// Who can open the backup. If there are none, every slot can.
+    package var recipients: [any AgeRecipient] = []
+    /// The one account to back up, in place of all.
+    package var account: Label?
+    package var isArmored = false
+    /// Whether to leave out what is damaged, rather than fail.
+    package var skipsDamage = false
+
+    package init() {}
+}
+
+package struct ExportReport {
+    package internal(set) var tally = Tally()
+    package internal(set) var skipped: [Damage] = []
+    /// Whether `age` alone can open the backup, which it cannot with a vault's passcode.
+    package internal(set) var opensWithAge = true
+}
+
+extension Vault {
+    /// Writes a backup in which each account is as it was at one moment. A failure leaves one that does not open.
+    @discardableResult package func export(to sink: any ByteSink, options: ExportOptions = ExportOptions()) throws
+        -> ExportReport
+    {
+        let keystore = try keystore()
+        let records = try keystore.accounts(only: options.account)
+        let members = try keyring.master(of: keystore).roster(of: keystore).members
+        let recipients = options.recipients.isEmpty ? members.map(\.backupRecipient) : options.recipients
+        var report = ExportReport()
+        report.opensWithAge = !recipients.allSatisfy { $0 is PasscodeRecipient }
+
+        let file = try AgeWriter(to: sink, recipients: recipients, armored: options.isArmored)
+        let archive = TarWriter(to: file)
+        let manifest: JSON = [
+            "format": JSON(BackupLayout.format), "vault": JSON(id.description), "created": JSON(environment.now()),
+        ]
+        try archive.add(BackupLayout.manifest, bytes: manifest.encoded + [10], modified: environment.now())
+        for record in records {
+            var hasBegun = false
+            do {
+                try unlessWiped(record) { account in
+                    try account.readSnapshot { tables in
+                        hasBegun = true
+                        let export = AccountExport(account, tables: tables, to: archive)
+                        try export.run(skippingDamage: options.skipsDamage, report: &report)
+                    }
+                }
+            } catch let error as VaultError where error.kind == .damaged {
+                guard options.skipsDamage, !hasBegun else {
+                    throw error.about("account \(record.name.quoted)").advising(
+                        "add --skip-damaged to rescue everything else")
+                }
+                report.skipped.append(Damage(account: record.name, problem: error.problem))
+            }
+        }
+        try archive.finish()
+        try file.finish()
+        return report
+    }
+}
+
+/// Writes one account: each manifest, and then the values that it lists.
+private final class AccountExport {
+    private let account: Account
+    private let tables: Tables
+    private let archive: TarWriter
+    private var manifest = Bytes()
+    private var listed: [(entry: BackupEntry, value: Value)] = []
+    private var listedBytes = 0
+    private var parts = 0
+
+    private var name: Label { account.record.name }
+    private var environment: Environment { account.vault.environment }
+
+    init(_ account: Account, tables: Tables, to archive: TarWriter) {
+        self.account = account
+        self.tables = tables
+        self.archive = archive
+    }
+
+    func run(skippingDamage: Bool, report: inout ExportReport) throws {
+        environment.progress?.begin(
+            "exporting \(name)", total: tables.work(withBlobs: true).map { skippingDamage ? 2 &* $0 : $0 })
+        // If the setting is lost, keeping every version is the choice that loses nothing more.
+        let keep = skippingDamage ? (try? tables.keep()) ?? Account.keepRange.upperBound : try tables.keep()
+        let record = account.record
+        let header = BackupAccount(name: name, protection: record.protection, keep: keep, isDefault: record.isDefault)
+        try archive.add(BackupLayout.accountFile(name), bytes: header.json.encoded + [10], modified: environment.now())
+        report.tally.accounts.append(name)
+
+        // Only the next row shows whether a version is the current one.
+        var held: Version?
+        var tally = report.tally
+        let visit = { [self] (version: Version) in
+            if let held { try add(held, isCurrent: held.name != version.name) }
+            held = version
+            tally.count(version)
+        }
+        if skippingDamage {
+            report.skipped += try account.salvage(tables, each: visit)
+        } else {
+            try tables.scan(versions: visit)
+        }
+        if let held { try add(held, isCurrent: true) }
+        try flush()
+        report.tally = tally
+    }
+
+    private func add(_ version: Version, isCurrent: Bool) throws {
+        let (value, fields) = try account.open(version, in: tables)
+        // The longer path is right whether or not there are children.
+        let path =
+            isCurrent
+            ? BackupLayout.value(version.name, in: name, hasChildren: (try? tables.hasChildren(version.name)) ?? true)
+            : BackupLayout.olderValue(version.name, number: version.number, in: name)
+        let entry = BackupEntry(version: version, fields: fields, path: path)
+        manifest += entry.json.encoded + [10]
+        listed.append((entry, value))
+        listedBytes += version.sealedBody.count
+        if listed.count == BackupLayout.entriesPerManifest
+            || max(manifest.count, listedBytes) >= BackupLayout.manifestTarget
+        {
+            try flush()
+        }
+    }
+
+    private func flush() throws {
+        guard !listed.isEmpty else { return }
+        parts += 1
+        try archive.add(BackupLayout.manifest(name, part: parts), bytes: manifest, modified: environment.now())
+        for (entry, value) in listed {
+            try archive.add(entry.path, size: value.size, modified: entry.version.created) { sink in
+                if case .inline(let bytes) = value.content { return try sink.write(bytes) }
+                try environment.observed(account.content(of: value, name: entry.version.name)).copy(to: sink)
+            }
+            environment.progress?.advance(by: Tables.unitsPerRow)
+        }
+        (manifest, listed, listedBytes) = ([], [], 0)
+    }
+}

@@ -1,0 +1,107 @@
+import Basics
+import System
+
+/// Takes accounts out of a backup and into a vault, under new keys.
+///
+/// They are built beside the vault's own and named by the keystore only after the backup's last byte has
+/// authenticated, so a restore happens wholly or not at all.
+package struct Restore {
+    private let backup: BackupReader
+    private let selection: (name: Label, newName: Label)?
+    package private(set) var tally = Tally()
+
+    /// Prepares to restore every account, or else only `account`, under `newName` if that is given.
+    package init(_ backup: BackupReader, account: Label? = nil, as newName: Label? = nil) {
+        self.backup = backup
+        selection = account.map { ($0, newName ?? $0) }
+    }
+
+    /// Makes a new vault that holds the accounts.
+    package mutating func create(
+        in directory: any Directory, slots: [NewSlot], environment: Environment = Environment()
+    ) throws -> Vault {
+        try Vault.create(in: directory, slots: slots, environment: environment) { parent, id in
+            var accounts = try build(in: parent, of: id, environment: environment) { _ in }
+            let chosen = accounts.count == 1 ? 0 : accounts.firstIndex(where: \.record.isDefault)
+            for index in accounts.indices { accounts[index].record.isDefault = index == chosen }
+            return accounts
+        }
+    }
+
+    /// Adds the accounts to `vault`, where each may take the place of an empty one.
+    package mutating func add(to vault: Vault) throws {
+        try vault.authenticate()
+        try vault.administer { _ in
+            let parent = try vault.directory.openDirectory(Layout.accounts)
+            let accounts = try build(in: parent, of: vault.id, environment: vault.environment) {
+                _ = try vault.lockIfEmpty($0)
+            }
+            // An account was free to be written while the backup was read, so it is checked again, and now held.
+            let locks = try accounts.map { try vault.lockIfEmpty($0.record.name) }
+            defer { extendLifetime(locks) }
+            try vault.roll().replace { keystore in
+                for var account in accounts {
+                    account.record.isDefault = keystore.accounts.contains {
+                        $0.name == account.record.name && $0.isDefault
+                    }
+                    try vault.store(account.record, keys: account.keys, in: &keystore)
+                }
+            }
+            try? vault.removeLeftovers()
+        }
+    }
+
+    private mutating func build(
+        in parent: any Directory, of vault: ID<Vault>, environment: Environment, checking check: (Label) throws -> Void
+    ) throws -> [NewAccount] {
+        var accounts: [NewAccount] = []
+        var passed: [Label] = []
+        while let found = try backup.nextAccount() {
+            passed.append(found.name)
+            if let selection, selection.name != found.name { continue }
+            let name = selection?.newName ?? found.name
+            try check(name)
+            tally.accounts.append(name)
+            var account = try NewAccount(
+                name, protection: found.protection, in: parent, of: vault, environment: environment
+            ) { tables, blobs in
+                try tables.setKeep(found.keep)
+                while let entry = try backup.nextEntry() {
+                    var version = entry.version
+                    tables.cipher.seal(
+                        try Value(reading: backup.content) { blobs }, fields: entry.fields, into: &version)
+                    try tables.insert(version)
+                    tally.count(version)
+                }
+            }
+            account.record.isDefault = found.isDefault
+            accounts.append(account)
+        }
+        if let selection, accounts.isEmpty {
+            throw VaultError(
+                .notFound, "the backup has no account \(selection.name.quoted)",
+                remedy: "it holds \(passed.isEmpty ? "none" : passed.map(\.quoted).joined(separator: ", "))")
+        }
+        return accounts
+    }
+}
+
+extension Vault {
+    /// Keeps writers out of the account called `name`, if there is one, and throws unless it is empty.
+    fileprivate func lockIfEmpty(_ name: Label) throws -> ByteLock? {
+        guard let record = try keystore().accounts.first(where: { $0.name == name }), let account = try open(record.id)
+        else {
+            return nil
+        }
+        let lock = try account.lockForWriting()
+        try account.read { tables in
+            try tables.scan { _ in
+                throw VaultError(
+                    .conflict, "account \(name.quoted) holds items, which restore never touches",
+                    remedy:
+                        "restore it beside them with --account NAME --as NEW, or into another directory with --vault")
+            }
+        }
+        return lock
+    }
+}

@@ -1,0 +1,194 @@
+import Basics
+import Database
+import System
+
+/// An open account. It follows key rotations by other processes, and is for one thread at a time.
+public final class Account {
+    package static let defaultKeep = 10
+    package static let keepRange = 1...10_000
+
+    package private(set) var record: AccountRecord
+    let vault: Vault
+    let directory: any Directory
+    private(set) var keys: AccountKeys
+    private var database: Database
+    private var blobDirectory: Blobs?
+
+    var locks: LockByte.OfAccount { LockByte.OfAccount(record.id) }
+
+    /// Opens the generation that `record` names. A rotation may have removed it, so see `Vault.open`.
+    init(_ record: AccountRecord, keys: AccountKeys, in vault: Vault) throws {
+        self.record = record
+        self.keys = keys
+        self.vault = vault
+        do {
+            directory = try vault.directory.openDirectory(Layout.accounts).openDirectory(record.id.description)
+            let (lockFile, refusal) = try vault.directory.openForWritingIfAllowed(Layout.effaceable)
+            database = try Database(
+                Layout.database(generation: record.generation), in: directory,
+                cipher: keys.cipher(for: record, in: vault.id),
+                lock: DatabaseLock(lockFile, first: LockByte.OfAccount(record.id).database), refusal: refusal,
+                patience: vault.environment.patience)
+        } catch let error as VaultError where error.isAbsence || error.isWrongKind {
+            throw VaultError.damaged("the database of account \(record.name.quoted) is missing")
+        }
+    }
+
+    func blobs() throws -> Blobs {
+        if let blobDirectory { return blobDirectory }
+        do {
+            let blobs = Blobs(directory: try directory.openDirectory(Layout.blobs))
+            blobDirectory = blobs
+            return blobs
+        } catch let error as VaultError where error.isAbsence || error.isWrongKind {
+            throw VaultError.damaged("the directory of large values is missing")
+        }
+    }
+
+    /// The bytes of `value`. Damage to them is said of `name`, if that is given.
+    func content(of value: Value, name: ItemName? = nil) throws -> any ByteSource {
+        switch value.content {
+        case .inline(let bytes): MemorySource(bytes)
+        case .blob(let id): try blobs().open(id, of: value, name: name)
+        }
+    }
+
+    /// Runs `body` on the current state. Writers wait for it, so it must not wait for anything itself.
+    func read<Result>(_ body: (Tables) throws -> Result) throws -> Result {
+        while true {
+            // With the read lock held and the generation still current, no blob that a row names can go.
+            let result = try explaining {
+                try database.read { connection -> Result? in
+                    guard try isCurrent(in: vault.keystore()) else { return nil }
+                    guard try vault.environment.schema.isBehind(connection) else { return try body(tables(connection)) }
+                    // Reading changes no file: an older format is upgraded on disk by the first write.
+                    return try body(tables(upgradedCopy(of: connection)))
+                }
+            }
+            if let result { return result }
+            try reopen()
+        }
+    }
+
+    /// Reads a generation that the keystore does not name yet.
+    func readUnpublished(_ body: (Tables) throws -> Void) throws { try database.read { try body(tables($0)) } }
+
+    /// Runs `body` on a copy of one moment, which it may take its time over without holding anyone up.
+    ///
+    /// Where there is no room for a copy it reads the database itself, and writers wait.
+    func readSnapshot<Result>(_ body: (Tables) throws -> Result) throws -> Result {
+        guard let pin = try vault.tryLock(locks.pin, .shared, patience: vault.environment.patience) else {
+            throw VaultError.busy("the account")
+        }
+        return try pin.hold {
+            var result: Result?
+            let copy = try read { live -> Tables? in
+                if let copy = try database.snapshot(of: live.connection) { return try tables(copy) }
+                result = try body(live)
+                return nil
+            }
+            return try copy.map { copy in try explaining { try body(copy) } } ?? result!
+        }
+    }
+
+    /// Runs `body` as one durable transaction. Whatever may touch large values goes through `Change`.
+    func write<Result>(_ body: (Tables) throws -> Result) throws -> Result {
+        while true {
+            let result = try explaining {
+                try lockForWriting().hold { () -> Result? in
+                    // Nothing may be acknowledged under keys that a power cut could still take back.
+                    guard try isCurrent(in: vault.settledKeystore()) else { return nil }
+                    return try database.write { connection in
+                        try vault.environment.schema.upgrade(connection)
+                        let tables = try tables(connection)
+                        let result = try body(tables)
+                        try tables.finish()
+                        try Interruption.check()
+                        return result
+                    }
+                }
+            }
+            if let result { return result }
+            try reopen()
+        }
+    }
+
+    func lockForWriting() throws -> ByteLock {
+        guard let lock = try vault.tryLock(locks.writer, .exclusive, patience: vault.environment.patience) else {
+            throw VaultError.busy("account \(record.name.quoted)")
+        }
+        return lock
+    }
+
+    /// A wipe by another process shows as missing files, and must not be reported as damage.
+    func explain(_ error: any Error) -> any Error {
+        guard let failure = error as? VaultError, failure.kind == .damaged || failure.isAbsence else { return error }
+        do {
+            return try vault.keystore().account(record.id) == nil ? wiped : error
+        } catch let cause as VaultError where cause.kind == .noVault {
+            return cause
+        } catch {
+            return failure
+        }
+    }
+
+    private func explaining<Result>(_ body: () throws -> Result) throws -> Result {
+        do { return try body() } catch { throw explain(error) }
+    }
+
+    private func isCurrent(in keystore: Keystore) -> Bool {
+        keystore.account(record.id)?.generation == record.generation
+    }
+
+    private func reopen() throws {
+        guard let fresh = try vault.open(record.id) else { throw wiped }
+        (record, keys, database) = (fresh.record, fresh.keys, fresh.database)
+    }
+
+    private func tables(_ connection: Connection) throws -> Tables {
+        try Tables(connection, cipher: VersionCipher(keys: keys, account: record.id, generation: record.generation))
+    }
+
+    private func upgradedCopy(of connection: Connection) throws -> Connection {
+        guard let copy = try database.snapshot(of: connection) else {
+            throw VaultError(
+                .failed, "there is no room to read a database of an older format",
+                remedy: "free some space, or set TMPDIR")
+        }
+        try vault.environment.schema.upgrade(copy)
+        return copy
+    }
+
+    private var wiped: VaultError {
+        VaultError(
+            .notFound, "account \(record.name.quoted) was wiped or replaced meanwhile",
+            remedy: "`vaultctl account list` shows the accounts")
+    }
+}
+
+extension AccountKeys {
+    func cipher(for record: AccountRecord, in vault: ID<Vault>) throws -> DatabaseCipher {
+        let identity = BinaryWriter.encode {
+            $0.raw(vault.bytes + record.id.bytes)
+            $0.i64(record.generation)
+        }
+        return try DatabaseCipher(key: database, identity: identity)
+    }
+
+    /// Makes the database of `record`'s generation in `directory`, and syncs both.
+    func createDatabase(
+        for record: AccountRecord, in directory: any Directory, of vault: ID<Vault>, schema: Schema,
+        fill: (Tables) throws -> Void
+    ) throws {
+        try Database.create(
+            Layout.database(generation: record.generation), in: directory, cipher: cipher(for: record, in: vault)
+        ) { connection in
+            try schema.create(in: connection)
+            let tables = try Tables(
+                connection, cipher: VersionCipher(keys: self, account: record.id, generation: record.generation))
+            try fill(tables)
+            try tables.finish()
+        }
+        try directory.sync()
+    }
+}

@@ -1,0 +1,72 @@
+import Basics
+import Crypto
+import System
+
+/// The format of a large value's file: a header, then a STREAM. Nothing in it ties it to one vault.
+package enum Blob {
+    private static let saltSize = 32
+    /// The magic string, format 1, and algorithm 2.
+    private static let signature = "vaultblb".bytes + [0, 1, UInt8(Algorithm.stream.rawValue)]
+
+    /// Encrypts all of `source` into `sink`, and returns its size.
+    package static func seal<Role>(_ source: any ByteSource, under key: borrowing Key<Role>, to sink: any ByteSink)
+        throws -> Int
+    {
+        let salt = Random.bytes(saltSize)
+        try sink.write(signature + salt)
+        let sealer = StreamSealer(key: try key.derive("vaultctl/1/blob", salt: salt), to: sink)
+        let size = try source.copy(to: sealer)
+        try sealer.finish()
+        return size
+    }
+
+    /// The plaintext of `source`. Reading it throws `damage` at the first chunk that is not authentic.
+    package static func open<Role>(_ source: any ByteSource, with key: borrowing Key<Role>, damage: VaultError) throws
+        -> any ByteSource
+    {
+        let header = try source.read(upTo: signature.count + saltSize)
+        guard header.count == signature.count + saltSize, header.starts(with: signature) else { throw damage }
+        let salt = Bytes(header.suffix(saltSize))
+        return StreamOpener(key: try key.derive("vaultctl/1/blob", salt: salt), from: source, damage: damage)
+    }
+
+    static func fileSize(forValueOf size: Int) -> Int {
+        signature.count + saltSize + size + 16 * max(1, (size + 65535) / 65536)
+    }
+}
+
+/// An account's directory of large values.
+struct Blobs {
+    let directory: any Directory
+
+    /// Writes and syncs a new blob, or leaves nothing. Its name is durable once `directory` has been synced.
+    func write(_ source: any ByteSource, under key: borrowing Key<ItemKey>) throws -> (id: ID<Blob>, size: Int) {
+        let id = ID<Blob>()
+        do {
+            let file = try directory.open(id.description, .create)
+            let size = try Blob.seal(source, under: key, to: FileCursor(file))
+            try file.sync()
+            return (id, size)
+        } catch {
+            try? remove(id)
+            throw error
+        }
+    }
+
+    /// The plaintext of a blob. It stays readable whatever then happens to the file's name.
+    func open(_ id: ID<Blob>, of value: Value, name: ItemName?) throws -> any ByteSource {
+        let damage = { (flaw: String) in VaultError.damaged("the file of \(name?.quoted ?? "its value") \(flaw)") }
+        let file: any File
+        do {
+            file = try directory.open(id.description, .read)
+        } catch let error as VaultError where error.isAbsence || error.isWrongKind {
+            throw damage("is missing")
+        }
+        guard try file.size() == Blob.fileSize(forValueOf: value.size) else { throw damage("has the wrong size") }
+        return try Blob.open(FileCursor(file), with: value.key, damage: damage("is damaged"))
+    }
+
+    func remove(_ id: ID<Blob>) throws { try ifPresent { try directory.remove(id.description) } }
+
+    func all() throws -> Set<ID<Blob>> { Set(try directory.entries().compactMap(ID.init(hex:))) }
+}

@@ -1,0 +1,97 @@
+import Basics
+import Crypto
+
+/// The role of the master key, which wraps the class keys and authenticates the keystore.
+enum MasterKey {}
+
+/// Who may open the vault, and how it is set up: all that only a credential can change.
+struct Roster {
+    var members: [Member]
+    /// The machines whose device secret opens class `device`.
+    var devices: [PublicKey] = []
+    var settings: [String: String] = [:]
+}
+
+/// One generation of the master and class keys.
+final class MasterKeys {
+    private let master: Key<MasterKey>
+    private let classKeys: [ClassKey]
+
+    private init(master: consuming Key<MasterKey>, classKeys: [ClassKey]) {
+        self.master = master
+        self.classKeys = classKeys
+    }
+
+    convenience init() throws {
+        try self.init(master: .random(), classKeys: KeyClass.allCases.map { _ in try ClassKey(.random()) })
+    }
+
+    subscript(keyClass: KeyClass) -> ClassKey { classKeys[keyClass.rawValue] }
+
+    /// Opens slot number `index`, or returns nil if `privateKey` is not its key.
+    static func open(_ keystore: Keystore, slot index: Int, with privateKey: borrowing Key<X25519>) throws
+        -> MasterKeys?
+    {
+        let context = keystore.context("master key")
+        guard let master: Key<MasterKey> = try privateKey.unseal(keystore.sealedMaster[index], context: context) else {
+            return nil
+        }
+        let wrapping: Key<Sealing> = try master.derive("vaultctl/1/class keys")
+        var classKeys: [ClassKey] = []
+        for (keyClass, wrapped) in zip(KeyClass.allCases, keystore.wrappedClassKeys) {
+            guard let key: Key<ClassKeyRole> = try wrapping.unwrap(wrapped, context: keystore.context(keyClass)) else {
+                throw changed
+            }
+            classKeys.append(ClassKey(key))
+        }
+        return MasterKeys(master: master, classKeys: classKeys)
+    }
+
+    /// Authenticates everything in `keystore` but the account records, and returns what it hides.
+    func roster(of keystore: Keystore) throws -> Roster {
+        guard let plaintext = try rosterKey().open(keystore.sealedRoster, context: keystore.rosterContext) else {
+            throw Self.changed
+        }
+        return try BinaryReader.decode(plaintext, of: "the keystore") { reader in
+            try Roster(
+                members: keystore.slots.map {
+                    try Member(slot: $0, slotKey: reader.publicKey(), backupKey: reader.publicKey())
+                },
+                devices: keystore.sealedDeviceKey.map { _ in try reader.publicKey() }, settings: keystore.settings)
+        }
+    }
+
+    /// Writes `roster` and these keys into `keystore`, sealed to every slot and machine.
+    func seal(_ roster: Roster, into keystore: inout Keystore) throws {
+        let wrapping: Key<Sealing> = try master.derive("vaultctl/1/class keys")
+        let before = keystore
+        keystore.slots = roster.members.map(\.slot)
+        keystore.settings = roster.settings
+        keystore.sealedMaster = try roster.members.map {
+            try $0.slotKey.seal(master, context: before.context("master key"))
+        }
+        keystore.wrappedClassKeys = KeyClass.allCases.map { wrapping.wrap(self[$0].value, context: before.context($0)) }
+        keystore.sealedDeviceKey = try roster.devices.map {
+            try $0.seal(self[.device].value, context: before.context(.device))
+        }
+        let publicKeys = roster.members.flatMap { [$0.slotKey, $0.backupKey] } + roster.devices
+        keystore.sealedRoster = try rosterKey().seal(publicKeys.flatMap(\.bytes), context: keystore.rosterContext)
+    }
+
+    private func rosterKey() throws -> Key<Sealing> { try master.derive("vaultctl/1/roster") }
+
+    private static var changed: VaultError { .damaged("the keystore was changed by someone without a credential") }
+}
+
+extension Keystore {
+    fileprivate var rosterContext: Bytes { place("roster") { $0.raw(authenticated) } }
+
+    fileprivate func context(_ kind: String) -> Bytes {
+        place(kind) {
+            $0.raw(id.bytes)
+            $0.i64(generation)
+        }
+    }
+
+    func context(_ keyClass: KeyClass) -> Bytes { context("class key") + [UInt8(keyClass.rawValue)] }
+}

@@ -1,0 +1,29 @@
+import Basics
+import Database
+import System
+
+/// Follows long work, so that a program can show how far it has come.
+package protocol ProgressObserver: AnyObject {
+    /// Starts an activity that takes `total` units, if that is known. A unit is about one byte of work.
+    func begin(_ activity: String, total: Int?)
+    func advance(by units: Int)
+}
+
+/// What a vault takes from its surroundings.
+package struct Environment {
+    package var now: () -> Timestamp = Clock.now
+    /// How long to wait for another process before giving up.
+    package var patience = Duration.seconds(15)
+    /// How long a wipe waits for another process before going ahead regardless.
+    package var wipePatience = Duration.seconds(2)
+    package var progress: (any ProgressObserver)?
+    package var schema = Schema.current
+
+    package init() {}
+
+    /// `source`, with each read reported as progress.
+    package func observed(_ source: any ByteSource) -> any ByteSource {
+        guard let progress else { return source }
+        return ObservedSource(source) { progress.advance(by: $0) }
+    }
+}

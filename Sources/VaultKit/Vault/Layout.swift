@@ -1,0 +1,69 @@
+import Basics
+import Database
+
+/// The name of every file that vaultctl makes in a vault. Nothing with another name is ever deleted.
+package enum Layout {
+    package static let effaceable = "effaceable"
+    package static let keystore = "keystore"
+    /// The next keystore, while it is written.
+    static let draft = "keystore.new"
+    static let forcedDraft = "keystore.wipe"
+    /// The first keystore. While it has this name, the vault has not been made yet.
+    static let firstKeystore = "keystore.init"
+    package static let accounts = "accounts"
+    package static let blobs = "blobs"
+    /// Marks work on large values that, if cut, may leave blobs that no row names.
+    private static let markerPrefix = "work-"
+
+    static let topFiles = [keystore, draft, forcedDraft, firstKeystore, effaceable]
+
+    package static func database(generation: Int) -> String { "\(generation).db" }
+    static func newMarker() -> String { markerPrefix + ID<Layout>().description }
+    static func isID(_ name: String) -> Bool { ID<Layout>(hex: name) != nil }
+
+    static func isMarker(_ name: String) -> Bool {
+        name.utf8.starts(with: markerPrefix.utf8) && isID(String(name.dropFirst(markerPrefix.count)))
+    }
+
+    /// Every file that an account may have for one generation of its keys.
+    static func files(generation: Int) -> [String] {
+        let name = database(generation: generation)
+        return [Database.journalName(for: name), name]
+    }
+
+    /// The key generation that a file in an account's directory belongs to, if it belongs to one.
+    static func generation(of name: String) -> Int? {
+        guard let generation = Int(name.prefix { $0 != "." }), files(generation: generation).contains(name) else {
+            return nil
+        }
+        return generation
+    }
+}
+
+/// The bytes of `effaceable` that serve as locks. That file is never replaced, so they outlive every other.
+///
+/// They are taken in this order: `administration`, an account's `writer`, its others, then `roll`.
+package enum LockByte {
+    /// Held to replace the keystore.
+    package static let roll = 0
+    /// Held while files are made that only a coming keystore will name: by rotation, restore and new accounts.
+    package static let administration = 2
+    /// Held by a wipe that rolls without `roll`. It has no locked neighbour, which the kernel would merge with it.
+    package static let forcing = 4
+
+    /// The locks of one account.
+    package struct OfAccount {
+        private let first: Int
+
+        package init(_ id: ID<Account>) { first = 16 + 16 * id.bytes.prefix(7).reduce(0) { $0 << 8 | Int($1) } }
+
+        /// Held for a whole write, and by a rotation from copying the database until the switch.
+        package var writer: Int { first }
+        /// Shared by whoever has blobs that no row names yet.
+        var staging: Int { first + 1 }
+        /// Shared by whoever reads a snapshot, and so needs blobs that rows may name no longer.
+        var pin: Int { first + 2 }
+        /// The first of SQLite's bytes.
+        var database: Int { first + 8 }
+    }
+}
