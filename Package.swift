@@ -14,6 +14,7 @@ func tests(_ name: String, _ dependencies: [Target.Dependency]) -> Target {
 
 let package = Package(
     name: "vaultctl",
+    products: [.executable(name: "vaultctl", targets: ["vaultctl"])],
     targets: [
         .systemLibrary(name: "CSystem"),
         .systemLibrary(name: "CSodium", providers: [.apt(["libsodium-dev"])]),
@@ -24,6 +25,10 @@ let package = Package(
         module("Crypto", ["Basics", "System", "CSodium"]),
         module("Age", ["Basics", "Crypto"]),
         module("Tar", ["Basics"]),
+        module("Database", ["Basics", "System", "Crypto", "CSQLite"]),
+        module("VaultKit", ["Basics", "System", "Crypto", "Age", "Tar", "Database"]),
+        .executableTarget(
+            name: "vaultctl", dependencies: ["Basics", "System", "Crypto", "Age", "VaultKit"], swiftSettings: strict),
 
         .target(
             name: "TestSupport", dependencies: ["Basics", "System"], path: "Tests/TestSupport", swiftSettings: strict),

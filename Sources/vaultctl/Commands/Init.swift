@@ -1,0 +1,32 @@
+import Basics
+import VaultKit
+
+struct Init: Command {
+    let name = "init"
+
+    var usage: Usage {
+        Usage(
+            summary: "Make a new vault",
+            options: [.recoveryKeyFile, .kdfMemory, .kdfPasses],
+            details: """
+                The vault's credential comes from the usual options, or is typed twice. It goes into the slot
+                `passcode`. The directory must be new or empty.
+
+                A recovery key opens the vault and its backups when the passcode is lost. It is shown once if the
+                passcode was typed, or written to a file with `--recovery-key-file`. Otherwise none is made, so that
+                no key lands in a log.
+                """,
+            examples: ["vaultctl init", "vaultctl init --passcode-file ci.key --recovery-key-file recovery.key"],
+            exits: [
+                .conflict: "the directory holds a vault or other files, or the key file exists",
+                .wrongCredential: "the key is mistyped", .damaged: "", .noVault: "", .unsupported: "",
+            ])
+    }
+
+    func run(_ arguments: Arguments, in context: Context) throws {
+        let facts = try NewVault(arguments, in: context).make { directory, slots in
+            try Vault.create(in: directory, slots: slots, environment: context.environment)
+        }
+        try context.console.result(facts)
+    }
+}

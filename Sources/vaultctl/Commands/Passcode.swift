@@ -1,0 +1,36 @@
+import Basics
+import VaultKit
+
+struct Passcode: Command {
+    let name = "passcode"
+
+    private let slot = Option("slot", value: "LABEL", "the passcode slot to change")
+
+    var usage: Usage {
+        Usage(
+            summary: "Change a passcode",
+            options: [.newPasscodeFile, slot, .kdfMemory, .kdfPasses],
+            details: """
+                This changes the passcode that opened the vault or, if a key opened it, the only passcode there is.
+                So the recovery key can set a forgotten passcode. The slot keeps its Argon2id settings unless others
+                are given.
+
+                In the same step it replaces the master, class and account keys, since whoever knew the old passcode
+                may have kept those. Earlier backups and copies still open with the old passcode.
+                """,
+            examples: ["vaultctl passcode", "vaultctl passcode --passcode-file recovery.key"],
+            exits: [.notFound: "no such slot", .conflict: "another slot has that credential"])
+    }
+
+    func run(_ arguments: Arguments, in context: Context) throws {
+        let label = try arguments[slot].map { try Label($0, as: "slot label") }
+        _ = try context.cost()
+        let vault = try context.openVault()
+        let old = try vault.passcodeSlot(label)
+        try vault.replaceSlot(
+            old, credential: context.credentials.new(), cost: context.cost(from: old.cost ?? .standard))
+        context.console.note("changed the passcode of slot \(old.label), and the keys below it")
+        context.console.note("earlier backups still open with the old passcode")
+        try context.console.result(["slot": JSON(old.label.description)])
+    }
+}

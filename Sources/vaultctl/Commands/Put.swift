@@ -1,0 +1,131 @@
+import Basics
+import Crypto
+import System
+import VaultKit
+
+struct Put: Command {
+    let name = "put"
+
+    private let file = Option("file", value: "PATH", "read the value from a file")
+    private let generate = Option("generate", "store random letters and digits")
+    private let length = Option("length", value: "N", "how many to generate, 4 to 4096 (default 32)")
+    private let fromCommand = Option("from-command", "store what the command after -- prints, if it succeeds")
+    private let trim = Option("trim", "drop the line endings at the end of the value")
+    private let field = Option("field", value: "K=V", repeats: true, "set a field that is no secret")
+    private let fieldFile = Option("field-file", value: "K=PATH", repeats: true, "set a field to a file's text")
+    private let removeField = Option("remove-field", value: "K", repeats: true, "do not inherit a field")
+    private let ifAbsent = Option("if-absent", "only if there is no such item")
+    private let ifVersion = Option("if-version", value: "N", "only if N is the current version")
+    private let force = Option("force", "let empty input replace a value")
+
+    var usage: Usage {
+        Usage(
+            summary: "Store a secret or a file",
+            operands: ["NAME"],
+            options: [
+                file, generate, length, fromCommand, trim, field, fieldFile, removeField, ifAbsent, ifVersion, force,
+            ],
+            exclusive: [[file, generate, fromCommand], [ifAbsent, ifVersion]],
+            takesCommand: true,
+            surplus: VaultError(
+                .usage, "a value is never an argument, since other processes and the shell's history can read those",
+                remedy: "run `vaultctl put NAME` and type it, pipe it in, or use --file PATH"),
+            details: """
+                The value is any bytes, of any size, and is kept exactly. Without an option it comes from standard
+                input, or from a hidden prompt if that is a terminal.
+
+                A name has up to 1,024 bytes, with `/` between its parts. Storing under an existing name adds a
+                version, which inherits the fields. An item has up to 1,024 fields, of 1 MiB in all.
+                """,
+            examples: [
+                "vaultctl put mail --field username=me@example.com",
+                "vaultctl put ssh/id_ed25519 --file ~/.ssh/id_ed25519",
+                "vaultctl put db/password --generate --length 40",
+                "vaultctl put db/dump --from-command -- pg_dump shop",
+            ],
+            exits: [
+                .notFound: "no such account", .conflict: "a condition failed, or empty input would replace a value",
+            ])
+    }
+
+    func run(_ arguments: Arguments, in context: Context) throws {
+        try arguments.require(generate, for: length)
+        guard arguments.has(fromCommand) != arguments.command.isEmpty else {
+            throw arguments.has(fromCommand)
+                ? VaultError(
+                    .usage, "--from-command needs a command", remedy: "write it last, as in --from-command -- CMD ARG")
+                : usage.surplus!
+        }
+        let item = try ItemName(arguments.operands[0])
+        let options = try options(arguments)
+        let input = try arguments[file].map(Channel.reading)
+        let count = try arguments.integer(length, in: 4...4096) ?? 32
+
+        let account = try context.openAccount()
+        try account.check(options.condition, for: item)
+        var source = try arguments.has(generate) ? Self.generate(count) : open(input, for: item, arguments, context)
+        if arguments.has(trim) { source = TrimmedSource(source) }
+        let version = try account.put(item, from: source, options: options)
+
+        if version.size == 0 { context.console.warn("the value of \(item.quoted) is empty") }
+        context.console.note("stored \(item), version \(version.number)")
+        try context.console.result(version.json)
+    }
+
+    private func open(_ input: Channel?, for item: ItemName, _ arguments: Arguments, _ context: Context) throws
+        -> any ByteSource
+    {
+        if let program = arguments.command.first {
+            // The command may be asking something on the terminal, so nothing is drawn there.
+            return try CommandOutput(
+                arguments.command, name: String(decoding: program, as: UTF8.self).quoted,
+                environment: Process.environment(without: Credentials.variablePrefix), sharingInput: true)
+        }
+        if let channel = input ?? (Channel.standardInput.isTerminal ? nil : .standardInput) {
+            return channel.isTerminal ? channel : context.track(channel, "storing", total: channel.size)
+        }
+        guard let terminal = context.credentials.terminal() else {
+            throw VaultError(.usage, "there is no value to store", remedy: "pipe it in, or use --file or --generate")
+        }
+        let typed = try terminal.confirmedSecret(
+            "Value of \(item.description.printable): ", noun: "values", limit: Value.inlineLimit)
+        return MemorySource(typed.withUnsafeBytes { Bytes($0) })
+    }
+
+    private func options(_ arguments: Arguments) throws -> PutOptions {
+        var options = PutOptions()
+        if arguments.has(ifAbsent) { options.condition = .absent }
+        if let number = try arguments.integer(ifVersion, in: 1...Int.max) { options.condition = .version(number) }
+        // An empty file was chosen; an empty pipe is more often a producer that failed.
+        options.allowsEmptying =
+            arguments.has(force) || arguments[file].map { FileStatus(path: $0)?.kind == .file } == true
+        options.removedFields = arguments.all(removeField).map(\.nfc)
+        for (key, value) in try arguments.pairs(field) { try options.fields.set(key, to: value) }
+        for (key, path) in try arguments.pairs(fieldFile) {
+            guard path != "-" || arguments.has(generate) || arguments[file] ?? "-" != "-" else {
+                throw VaultError(
+                    .usage, "standard input cannot give both a field and the value", remedy: "put one in a file")
+            }
+            try options.fields.set(key, to: Self.readField(path))
+        }
+        return options
+    }
+
+    /// A field is text, so the byte-order mark and final line ending that an editor adds are not part of it.
+    private static func readField(_ path: String) throws -> String {
+        var bytes = try Channel.reading(path).read(upTo: Fields.sizeLimit + 6)[...]
+        if bytes.starts(with: [0xef, 0xbb, 0xbf]) { bytes.removeFirst(3) }
+        if bytes.last == 10 { bytes.removeLast(bytes.dropLast().last == 13 ? 2 : 1) }
+        guard bytes.count <= Fields.sizeLimit, let text = String(utf8: bytes) else {
+            throw VaultError(
+                .usage, "\(path.quoted) is not UTF-8 text of at most 1 MiB, as a field must be",
+                remedy: "save it as UTF-8, or store it as an item of its own")
+        }
+        return text
+    }
+
+    private static func generate(_ count: Int) -> any ByteSource {
+        let alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789".bytes
+        return MemorySource((0..<count).map { _ in alphabet[Random.number(below: alphabet.count)] })
+    }
+}

@@ -1,0 +1,40 @@
+import Basics
+import VaultKit
+
+struct Rotate: Command {
+    let name = "rotate"
+
+    private let scope = Option("scope", value: "SCOPE", "master, keys or all (the default)")
+
+    var usage: Usage {
+        Usage(
+            summary: "Replace the vault's keys",
+            options: [scope],
+            details: """
+                Scope `master` replaces the master and class keys. Scope `keys` also replaces each account's keys
+                and encrypts its database anew. Scope `all` also encrypts every value anew. It always covers every
+                account, and revokes no credential: `passcode` and `slot remove` do that.
+
+                The keys change in one step, so a crash leaves the old ones or the new. Values of more than 64 KiB
+                follow one at a time. If that is cut, `status` says so and the next rotation of any scope finishes
+                it. Reads go on throughout, and writes wait while the databases are copied.
+                """,
+            examples: ["vaultctl rotate", "vaultctl rotate --scope master"])
+    }
+
+    func run(_ arguments: Arguments, in context: Context) throws {
+        let chosen = try arguments.choice(scope, of: RotationScope.allCases, name: \.rawValue) ?? .all
+        let vault = try context.openVault()
+        try vault.rotate(chosen)
+        let replaced =
+            switch chosen {
+            case .master: "the master and class keys"
+            case .keys: "the master, class and account keys"
+            case .all: "every key, and encrypted every value anew"
+            }
+        context.console.note("replaced \(replaced)")
+        try context.console.result([
+            "scope": JSON(chosen.rawValue), "key_generation": JSON(try? vault.keystore().generation),
+        ])
+    }
+}

@@ -1,0 +1,87 @@
+import Basics
+import System
+import VaultKit
+
+struct SlotAdd: Command {
+    let name = "slot add"
+
+    private let writeKey = Option("write-key", value: "PATH", "make a new key and write it to PATH")
+
+    var usage: Usage {
+        Usage(
+            summary: "Add a passcode or key that opens the vault",
+            operands: ["LABEL"],
+            options: [.newPasscodeFile, writeKey, .kdfMemory, .kdfPasses],
+            exclusive: [[.newPasscodeFile, writeKey]],
+            details: """
+                Every slot opens every account, and the backups made from then on. Without an option the new
+                passcode is typed twice. A key opens the vault at once, which suits scripts, while a passcode is
+                tried against each passcode slot in turn. A vault has up to 32 slots.
+                """,
+            examples: ["vaultctl slot add ci --write-key ci.key", "vaultctl slot add colleague"],
+            exits: [.conflict: "the label, the credential or the key file is in use"])
+    }
+
+    func run(_ arguments: Arguments, in context: Context) throws {
+        let label = try Label(arguments.operands[0], as: "slot label")
+        let cost = try context.cost()
+        let vault = try context.openVault()
+        try vault.checkRoom(forSlot: label)
+        let keyFile = try arguments[writeKey].map { try KeyFile($0, in: context) }
+        try vault.authenticate()
+        let credential = try keyFile?.key ?? context.credentials.new()
+        let start = Clock.now()
+        do {
+            try keyFile?.write()
+            try vault.addSlot(label, credential: credential, cost: cost)
+        } catch {
+            keyFile?.retract(unlessInUseAs: label, since: start)
+            throw error
+        }
+        context.console.note("added slot \(label)\(keyFile.map { ", and wrote its key to \($0.path)" } ?? "")")
+        try context.console.result([
+            "slot": JSON(label.description), "kind": JSON(credential.isKey ? "key" : "passcode"),
+        ])
+    }
+}
+
+struct SlotList: Command {
+    let name = "slot list"
+
+    var usage: Usage {
+        Usage(
+            summary: "List the ways into the vault", details: "This needs no credential.",
+            examples: ["vaultctl slot list"],
+            unlocks: false)
+    }
+
+    func run(_ arguments: Arguments, in context: Context) throws {
+        let slots = try context.openVault().keystore().slots
+        try context.console.result(["slots": .array(slots.map(\.json))]) { columns(slots.map(\.cells)) }
+    }
+}
+
+struct SlotRemove: Command {
+    let name = "slot remove"
+
+    var usage: Usage {
+        Usage(
+            summary: "Revoke a passcode or key",
+            operands: ["LABEL"],
+            details: """
+                In the same step it replaces the master, class and account keys, since the slot's holder may have
+                kept those. Earlier backups and copies still open with the old credential. The last slot cannot be
+                removed.
+                """,
+            examples: ["vaultctl slot remove ci"],
+            exits: [.notFound: "no such slot"])
+    }
+
+    func run(_ arguments: Arguments, in context: Context) throws {
+        let label = try Label(arguments.operands[0], as: "slot label")
+        try context.openVault().removeSlot(label)
+        context.console.note("removed slot \(label), and replaced the keys below it")
+        context.console.note("earlier backups still open with its credential")
+        try context.console.result(["slot": JSON(label.description)])
+    }
+}

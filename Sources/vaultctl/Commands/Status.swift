@@ -1,0 +1,54 @@
+import Basics
+import System
+import VaultKit
+
+struct Status: Command {
+    let name = "status"
+
+    var usage: Usage {
+        Usage(
+            summary: "Show the accounts, the slots and the age of the keys",
+            details: """
+                It also says whether a rotation is unfinished. It needs no credential, so it shows what the keystore
+                says; `verify` is what authenticates that.
+                """,
+            examples: ["vaultctl status", "vaultctl status --json"], unlocks: false)
+    }
+
+    func run(_ arguments: Arguments, in context: Context) throws {
+        let vault = try context.openVault()
+        let keystore = try vault.keystore()
+        let path = Path.resolved(vault.directory.path)
+        let unfinished = keystore.accounts.filter(vault.hasUnfinishedRotation).map(\.name.description)
+        let json: JSON = [
+            "path": JSON(path), "vault_id": JSON(keystore.id.description), "format": JSON(Envelope.format),
+            "created": JSON(keystore.created), "key_generation": JSON(keystore.generation),
+            "rotated": JSON(keystore.rotated),
+            "unfinished_rotation": JSON(!unfinished.isEmpty),
+            "accounts": .array(keystore.accounts.map { $0.json(in: keystore) }),
+            "slots": .array(keystore.slots.map(\.json)),
+        ]
+        try context.console.result(json) {
+            let age = { (generation: Int, rotated: Timestamp) in
+                "generation \(generation), \((Clock.now() - rotated).asPeriod) old"
+            }
+            var facts = [
+                ["vault", path], ["id", keystore.id.description],
+                ["master key", age(keystore.generation, keystore.rotated)],
+            ]
+            if !unfinished.isEmpty {
+                facts.append([
+                    "rotation", "unfinished in \(unfinished.joined(separator: ", ")); `vaultctl rotate` finishes it",
+                ])
+            }
+            let accounts = keystore.accounts.map {
+                [
+                    $0.name.description, $0.protection.description, "keys of " + age($0.generation, $0.rotated),
+                    $0.name == keystore.defaultAccount ? "(in use)" : "",
+                ]
+            }
+            return columns(facts) + ["", "accounts"] + columns(accounts, indent: "  ") + ["", "slots"]
+                + columns(keystore.slots.map(\.cells), indent: "  ")
+        }
+    }
+}

@@ -1,0 +1,77 @@
+import Basics
+import System
+import VaultKit
+
+struct WipeCommand: Command {
+    let name = "wipe"
+
+    private let all = Option("all", "wipe the whole vault")
+    private let yes = Option("yes", "do not ask first")
+    private let dryRun = Option("dry-run", "show what would be wiped, and change nothing")
+
+    var usage: Usage {
+        Usage(
+            summary: "Destroy one account or the whole vault, at once",
+            options: [all, yes, dryRun],
+            exclusive: [[all, .account]],
+            details: """
+                Give `--account NAME` or `--all`. A wipe needs no credential. It destroys the keys first, which takes
+                the same moment whatever the vault holds, and then deletes vaultctl's own files. It follows no link,
+                and waits no more than two seconds for another process.
+
+                It prints a receipt, which says what this file system may still hold. Backups and full copies made
+                earlier still open.
+                """,
+            examples: ["vaultctl wipe --account work", "vaultctl wipe --all --yes --json > receipt.json"],
+            exits: [
+                .failed: "something was left behind, which the receipt names", .notFound: "no such account",
+                .busy: "another wipe is stuck",
+            ],
+            unlocks: false)
+    }
+
+    func run(_ arguments: Arguments, in context: Context) throws {
+        let account = try context.flaggedAccount()
+        guard account != nil || arguments.has(all) else {
+            throw VaultError(.usage, "`wipe` needs to be told what to destroy", remedy: "add --account NAME or --all")
+        }
+        let path = try Path.resolved(context.vaultPath())
+        let directory = try Vault.directory(at: path)
+        let wipe = { (isDryRun: Bool) in
+            let wipe = Wipe(directory, environment: context.environment, isDryRun: isDryRun)
+            return try account.map(wipe.account) ?? wipe.all()
+        }
+        let isDryRun = arguments.has(dryRun)
+        if !isDryRun && !arguments.has(yes) { try confirm(wipe(true), account: account, path: path, in: context) }
+        let receipt = try wipe(isDryRun)
+        if !isDryRun && account == nil { DiskDirectory.removeEmpty([path]) }
+
+        let text = ReceiptText(
+            receipt: receipt, path: path, isWhole: account == nil, isDryRun: isDryRun, fileSystem: directory.fileSystem)
+        try context.console.result(text.json) { text.lines }
+        if let first = receipt.left.first, !isDryRun {
+            let others = receipt.left.count > 1 ? ", with \((receipt.left.count - 1).counting("other"))" : ""
+            throw VaultError(
+                .failed, "\(first.path.quoted) was left behind\(others)",
+                remedy: receipt.keysDestroyed
+                    ? "the keys are destroyed; look at what the receipt names, and remove it yourself"
+                    : "the keys were not overwritten; find the file 'effaceable', and overwrite it with `shred`")
+        }
+    }
+
+    private func confirm(_ plan: WipeReceipt, account: Label?, path: String, in context: Context) throws {
+        guard let terminal = context.credentials.terminal() else {
+            throw VaultError(
+                .usage, "a wipe cannot be undone, and there is no terminal to confirm it on", remedy: "add --yes")
+        }
+        let word = account?.description ?? Path.split(path).name
+        let subject =
+            account.map { "account \($0.quoted) of" } ?? "\(plan.accounts.count.counting("account")) and all of"
+        let answer = try terminal.ask(
+            "This destroys \(subject) the vault at \(path.printable) for good.\nType \(word.quoted) to go on: ")
+        guard answer == word else {
+            throw VaultError(
+                .usage, "that is not the name, so nothing was wiped", remedy: "type it exactly, or add --yes")
+        }
+    }
+}

@@ -1,0 +1,83 @@
+import Basics
+import Crypto
+import System
+import VaultKit
+
+/// What a command gets from the general options and the environment.
+final class Context {
+    let console: Console
+    let credentials: Credentials
+    private let arguments: Arguments
+
+    init(_ arguments: Arguments, console: Console) {
+        self.arguments = arguments
+        self.console = console
+        credentials = Credentials(arguments, console: console)
+    }
+
+    var environment: Environment {
+        var environment = Environment()
+        environment.progress = console.progress
+        return environment
+    }
+
+    func vaultPath() throws -> String {
+        if let path = try arguments[.vault] ?? setting("VAULTCTL_DIR") { return path }
+        if let data = Process.variable("XDG_DATA_HOME"), Path.isAbsolute(data) { return Path.join(data, "vaultctl") }
+        guard let home = Process.homeDirectory else {
+            throw VaultError(
+                .usage, "there is no home directory to keep a vault in", remedy: "name a directory with --vault")
+        }
+        return Path.join(home, ".local/share/vaultctl")
+    }
+
+    func openVault() throws -> Vault {
+        let source = CredentialSource(given: credentials.given, ask: credentials.ask)
+        return try Vault(in: Vault.directory(at: vaultPath()), credentials: source, environment: environment)
+    }
+
+    /// The account named by `--account` itself. What acts on every account pays no heed to the variable.
+    func flaggedAccount() throws -> Label? { try arguments[.account].map { try Label($0, as: "account name") } }
+
+    /// The account named by the option or the variable, if either is set.
+    func chosenAccount() throws -> Label? {
+        try flaggedAccount() ?? setting("VAULTCTL_ACCOUNT").map { try Label($0, as: "account name") }
+    }
+
+    func openAccount() throws -> Account {
+        let name = try chosenAccount()
+        return try openVault().account(name)
+    }
+
+    /// Prepares a file for the user. One inside the vault could replace a part of it, and would outlive a wipe.
+    func output(_ path: String, replacing: Bool) throws -> OutputFile {
+        if path != "-", try Path.isInside(path, vaultPath()) {
+            throw VaultError(
+                .usage, "\(path.quoted) is inside the vault's directory", remedy: "choose a path outside it")
+        }
+        return try OutputFile(path: path, replacing: replacing)
+    }
+
+    /// Starts a progress bar that follows the reading of `source`.
+    func track(_ source: any ByteSource, _ activity: String, total: Int?) -> any ByteSource {
+        console.progress?.begin(activity, total: total)
+        return environment.observed(source)
+    }
+
+    /// The Argon2id settings that the options ask for, with `base` for whatever they leave out.
+    func cost(from base: Argon2Cost = .standard) throws -> Argon2Cost {
+        try Argon2Cost(
+            mebibytes: arguments.integer(.kdfMemory, in: Argon2Cost.memoryRange) ?? base.mebibytes,
+            passes: arguments.integer(.kdfPasses, in: Argon2Cost.passRange) ?? base.passes) ?? base
+    }
+
+    /// A variable that is set but empty is a script's mistake, and falling back could reach the wrong data.
+    private func setting(_ name: String) throws -> String? {
+        try Process.withVariable(name) { bytes in
+            guard let text = String(utf8: bytes), !text.isEmpty else {
+                throw VaultError(.usage, "\(name) is empty or not UTF-8 text", remedy: "give it a value, or unset it")
+            }
+            return text
+        }
+    }
+}

@@ -1,0 +1,131 @@
+import Basics
+import Crypto
+import System
+import VaultKit
+
+/// Gets credentials from options, variables and the terminal.
+final class Credentials {
+    /// What the names of the variables that carry a credential start with. No child process inherits them.
+    static let variablePrefix = "VAULTCTL_PASSCODE"
+
+    private let arguments: Arguments
+    private let console: Console
+    /// A pipe can be read only once, and nobody should be asked twice.
+    private var known: Credential?
+    private(set) var wasTyped = false
+
+    init(_ arguments: Arguments, console: Console) {
+        self.arguments = arguments
+        self.console = console
+    }
+
+    /// The terminal, if there is one and prompts are allowed.
+    func terminal() -> Terminal? {
+        console.clearProgress()
+        return arguments.has(.noInput) ? nil : Terminal()
+    }
+
+    /// The credential from an option or a variable, if there is one.
+    func given() throws -> Credential? {
+        if known == nil { known = try readGiven() }
+        return known
+    }
+
+    func ask() throws -> Credential { try ask("Passcode or key: ") }
+
+    func ask(_ prompt: String) throws -> Credential {
+        guard let terminal = terminal() else { throw Self.locked }
+        let credential = try Credential(
+            terminal.secret(prompt, limit: Credential.passcodeLimit) ?? { throw Self.locked }())
+        known = credential
+        return credential
+    }
+
+    /// The credential of a vault that is about to be made.
+    func forNewVault() throws -> Credential {
+        if let credential = try given() { return credential }
+        guard let terminal = terminal() else {
+            throw VaultError(
+                .locked, "a new vault needs a passcode or key, and there is no terminal to ask on", remedy: Self.ways)
+        }
+        let credential = try Self.askTwice(on: terminal)
+        (known, wasTyped) = (credential, true)
+        return credential
+    }
+
+    /// A further credential for a vault, from `--new-passcode-file` or the terminal.
+    func new() throws -> Credential {
+        if let path = arguments[.newPasscodeFile] { return try Self.read(file: path) }
+        guard let terminal = terminal() else {
+            throw VaultError(
+                .usage, "there is no terminal to ask for the new passcode on", remedy: "use --new-passcode-file PATH")
+        }
+        return try Self.askTwice(on: terminal)
+    }
+
+    /// What `--identity` names, or else the ordinary credential.
+    func forBackup() throws -> [Credential] {
+        let identities = try arguments.all(.identity).map(Self.read(file:))
+        return try identities.isEmpty ? [given() ?? ask("Passcode or key of the backup: ")] : identities
+    }
+
+    static func read(file path: String) throws -> Credential {
+        guard path != "-", Channel.inheritedDescriptor(path) != 0 else {
+            throw VaultError(
+                .usage, "a credential never comes from standard input",
+                remedy: "use another descriptor, as in /dev/fd/3 3<FILE")
+        }
+        let file = try Channel.reading(path)
+        let text = try Secret(upTo: Credential.sizeLimit + 1, read: file.read(into:))
+        do { return try Credential(fileContents: text) } catch let error as VaultError {
+            throw error.about(path.quoted)
+        }
+    }
+
+    private func readGiven() throws -> Credential? {
+        if let path = arguments[.passcodeFile] { return try Self.read(file: path) }
+        if let command = arguments[.passcodeCommand] { return try Self.read(command: command) }
+        if let path = Process.variable("VAULTCTL_PASSCODE_FILE") { return try Self.read(file: path) }
+        if let command = Process.variable("VAULTCTL_PASSCODE_COMMAND") { return try Self.read(command: command) }
+        return try Process.withVariable("VAULTCTL_PASSCODE") { $0.isEmpty ? nil : try Credential(Secret(copying: $0)) }
+            ?? nil
+    }
+
+    private static func read(command: String) throws -> Credential {
+        let output = try CommandOutput(
+            ["/bin/sh", "-c", command].map(\.bytes), name: "the passcode command",
+            environment: Process.environment(without: variablePrefix), sharingInput: false)
+        return try Credential(fileContents: Secret(upTo: Credential.sizeLimit + 1, read: output.read(into:)))
+    }
+
+    private static func askTwice(on terminal: Terminal) throws -> Credential {
+        try Credential(terminal.confirmedSecret("New passcode: ", noun: "passcodes", limit: Credential.passcodeLimit))
+    }
+
+    private static let ways = "use --passcode-file PATH, --passcode-command CMD or VAULTCTL_PASSCODE"
+    private static let locked = VaultError(.locked, "the vault is locked", remedy: "run this on a terminal, or " + ways)
+}
+
+extension Terminal {
+    /// A line typed without echo, or nil for Ctrl-D.
+    func secret(_ prompt: String, limit: Int) throws -> Secret? {
+        var length: Int?
+        let secret = try Secret(capacity: limit + 1) {
+            length = try askHidden(prompt, into: $0)
+            return length ?? 0
+        }
+        guard length != nil else { return nil }
+        return secret
+    }
+
+    /// A line typed twice without echo, since a slip in it could not be seen.
+    func confirmedSecret(_ prompt: String, noun: String, limit: Int) throws -> Secret {
+        let unanswered = VaultError(.usage, "nothing was typed", remedy: "try again; nothing was changed")
+        guard let first = try secret(prompt, limit: limit), first.count > 0 else { throw unanswered }
+        guard let second = try secret("Once more: ", limit: limit) else { throw unanswered }
+        guard first.equals(second) else {
+            throw VaultError(.usage, "the two \(noun) differ", remedy: "try again; nothing was changed")
+        }
+        return first
+    }
+}

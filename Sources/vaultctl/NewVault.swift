@@ -1,0 +1,71 @@
+import Basics
+import Crypto
+import System
+import VaultKit
+
+/// What `init` and `restore` share in making a vault: its directory, its slots and its recovery key.
+struct NewVault {
+    private let context: Context
+    private let path: String
+    private let cost: Argon2Cost
+    private let keyFile: KeyFile?
+
+    /// Checks all that can be checked before anyone is asked for a passcode.
+    init(_ arguments: Arguments, in context: Context) throws {
+        self.context = context
+        path = try context.vaultPath()
+        cost = try context.cost()
+        if let status = FileStatus(path: path) {
+            guard status.kind == .directory else {
+                throw VaultError(
+                    .conflict, "\(path.quoted) is a file", remedy: "name a new or empty directory with --vault")
+            }
+            try Vault.checkVacant(DiskDirectory(path: path))
+        }
+        keyFile = try arguments[.recoveryKeyFile].map { try KeyFile($0, in: context) }
+    }
+
+    /// Calls `create`, and returns the facts for a JSON result. A failure leaves nothing behind.
+    func make(_ create: (any Directory, [NewSlot]) throws -> Vault) throws -> JSON {
+        let now = Clock.now()
+        var slots = [
+            try NewSlot(.passcodeSlot, credential: context.credentials.forNewVault(), cost: cost, created: now)
+        ]
+        // A key is shown only to someone who is at the terminal, so that none lands in a log.
+        let terminal = keyFile == nil && context.credentials.wasTyped ? context.credentials.terminal() : nil
+        let key = try keyFile?.key ?? terminal.map { _ in try Credential.generateKey() }
+        if let key { slots.append(try NewSlot(.recoverySlot, credential: key, created: now)) }
+
+        let made = try DiskDirectory.makePath(path)
+        let vault: Vault
+        do {
+            let directory = try DiskDirectory(path: path)
+            try keyFile?.write()
+            try? directory.makePrivate()
+            vault = try create(directory, slots)
+        } catch {
+            keyFile?.retract(unlessInUseAs: .recoverySlot, since: now)
+            DiskDirectory.removeEmpty(made)
+            throw error
+        }
+
+        context.console.note("made a vault at \(path)")
+        if let keyFile {
+            context.console.note("wrote the recovery key to \(keyFile.path); keep it away from this machine")
+        } else if let terminal, let key {
+            try show(key, on: terminal)
+        } else {
+            context.console.note("it has no recovery key; make one with `vaultctl slot add recovery --write-key PATH`")
+        }
+        return [
+            "path": JSON(Path.resolved(path)), "vault_id": JSON(vault.id.description), "recovery_key": JSON(key != nil),
+        ]
+    }
+
+    private func show(_ key: Credential, on terminal: Terminal) throws {
+        try terminal.channel.write(
+            "\nRecovery key, which opens the vault and its backups in place of the passcode:\n\n  ")
+        try key.verbatim.value.withUnsafeBytes { try terminal.channel.write($0) }
+        try terminal.channel.write("\n\nIt is shown only now. Keep it away from this machine.\n")
+    }
+}

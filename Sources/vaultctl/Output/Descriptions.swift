@@ -1,0 +1,79 @@
+import Basics
+import VaultKit
+
+/// How the library's values appear in results. Scripts depend on these keys.
+extension Version {
+    var members: [JSON.Member] {
+        let json: JSON = ["version": JSON(number), "size": JSON(size), "created": JSON(created)]
+        return json.members ?? []
+    }
+
+    var json: JSON { .object([JSON.Member("name", JSON(name.description))] + members) }
+}
+
+extension Slot {
+    var json: JSON {
+        [
+            "label": JSON(label.description), "kind": JSON(kind), "created": JSON(created),
+            "kdf": cost.map {
+                ["algorithm": JSON("argon2id"), "memory_mib": JSON($0.mebibytes), "passes": JSON($0.passes)]
+            } ?? .null,
+        ]
+    }
+
+    var cells: [String] {
+        [
+            label.description, kind, created.description,
+            cost.map { "Argon2id, \($0.mebibytes) MiB, \($0.passes) passes" } ?? "",
+        ]
+    }
+}
+
+extension AccountRecord {
+    func json(in keystore: Keystore) -> JSON {
+        [
+            "name": JSON(name.description), "protection": JSON(protection.description),
+            "default": JSON(name == keystore.defaultAccount), "created": JSON(created),
+            "key_generation": JSON(generation), "rotated": JSON(rotated),
+        ]
+    }
+}
+
+extension Tally {
+    var json: JSON {
+        [
+            "accounts": JSON(accounts.map(\.description)), "items": JSON(items), "versions": JSON(versions),
+            "bytes": JSON(bytes),
+        ]
+    }
+
+    var summary: String {
+        "\(items.counting("item")) (\(versions.counting("version")), \(bytes.asSize)) in \(accounts.count.counting("account"))"
+    }
+}
+
+extension Damage {
+    var json: JSON {
+        [
+            "account": JSON(account.description), "name": JSON(item?.description), "version": JSON(version),
+            "problem": JSON(problem),
+        ]
+    }
+
+    var line: String {
+        "account \(account.quoted)\(item.map { ", item '\($0)'" } ?? "")\(version.map { ", version \($0)" } ?? ""): \(problem)"
+    }
+}
+
+extension JSON {
+    /// This object's members, followed by those of `other`.
+    func adding(_ other: JSON) -> JSON { .object((members ?? []) + (other.members ?? [])) }
+}
+
+extension Int {
+    /// A number of seconds, in its largest whole unit: "3 days".
+    var asPeriod: String {
+        let (size, unit) = [(86400, "day"), (3600, "hour"), (60, "minute")].first { self >= $0.0 } ?? (1, "second")
+        return (Swift.max(0, self) / size).counting(unit)
+    }
+}

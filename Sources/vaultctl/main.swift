@@ -1,0 +1,4 @@
+import System
+
+Process.harden()
+Process.exit(Program.run(Process.arguments))
