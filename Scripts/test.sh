@@ -1,0 +1,67 @@
+#!/usr/bin/env bash
+# Installs what the tests need, lints, and tests the release binary. Under CI=true a skipped test is a failure.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+source Scripts/packages.sh
+
+packages=(
+    libsodium-dev
+    libsqlite3-dev
+    age
+    e2fsprogs
+    mandoc
+    openssh-client
+    python3
+    shellcheck
+    sqlite3
+    strace
+    time
+    util-linux
+)
+
+stage() { printf '\n== %s\n' "$1"; }
+
+fail() {
+    echo "$1" >&2
+    exit 1
+}
+
+# Prints every file that is named as a shell script or starts as one, each ending in a NUL.
+shell_scripts() {
+    local file
+    while IFS= read -r -d '' file; do
+        if [[ $file == *.sh || $(head -c 64 "$file" | tr -d '\0' | sed -n 1p) =~ ^#!.*[/\ ](ba)?sh( |$) ]]; then
+            printf '%s\0' "$file"
+        fi
+    done < <(find . \( -name .build -o -name .git \) -prune -o -type f ! -name '*.swift' -print0)
+}
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+install_packages "${packages[@]}"
+
+stage "Lint"
+find . -name .build -prune -o -name '*.swift' -print0 | xargs -0 swift format lint --strict --parallel
+shell_scripts | xargs -0 shellcheck --external-sources
+mandoc -Tlint man/*.1
+
+stage "Release build"
+swift build -c release --static-swift-stdlib --product vaultctl
+export VAULTCTL_TEST_BINARY=$PWD/.build/release/vaultctl
+
+stage "Manual pages"
+mkdir "$scratch/man"
+"$VAULTCTL_TEST_BINARY" help --write-man "$scratch/man"
+diff -ru man "$scratch/man" || fail "The pages in man/ are stale: run Scripts/man.sh"
+
+stage "Tests"
+swift test 2>&1 | tee "$scratch/log"
+if [[ ${CI:-} == true ]] && grep -aE '(Test|Suite) .* (skipped|was cancelled)(\.?$|:| after )' "$scratch/log"; then
+    fail "The tests above did not run, which CI does not allow"
+fi
+
+stage "Fuzzing"
+Scripts/fuzz.sh 5
+
+stage "Everything passed"
