@@ -25,15 +25,18 @@ let package = Package(
         module("Crypto", ["Basics", "System", "CSodium"]),
         module("Age", ["Basics", "Crypto"]),
         module("Tar", ["Basics"]),
+        module("Interchange", ["Basics", "System"]),
         module("Database", ["Basics", "System", "Crypto", "CSQLite"]),
         module("VaultKit", ["Basics", "System", "Crypto", "Age", "Tar", "Database"]),
         .executableTarget(
-            name: "vaultctl", dependencies: ["Basics", "System", "Crypto", "Age", "VaultKit"], swiftSettings: strict),
+            name: "vaultctl", dependencies: ["Basics", "System", "Crypto", "Age", "Interchange", "VaultKit"],
+            swiftSettings: strict),
 
         .target(
             name: "TestSupport", dependencies: ["Basics", "System"], path: "Tests/TestSupport", swiftSettings: strict),
         tests("CoreTests", ["Basics", "System", "Crypto"]),
         tests("AgeTests", ["Age", "Tar"]),
+        tests("InterchangeTests", ["Interchange"]),
     ],
     swiftLanguageModes: [.v6]
 )

@@ -1,0 +1,206 @@
+import Basics
+
+/// Reads `.env` files by the rules in docs/import.md. Nothing is ever expanded or run.
+package enum Dotenv {
+    package struct Assignment: Equatable, Sendable {
+        package let key: String
+        package let value: String
+        /// The line on which it starts.
+        package let line: Int
+    }
+
+    package static let sizeLimit = 64 << 20
+
+    /// One assignment for each key, in the order of the file. Where a key repeats, the last one counts.
+    ///
+    /// An error starts with its line, and suits `about(path)`. `warn` hears of what other tools read differently.
+    package static func parse(_ bytes: Bytes, warn: (Notice) -> Void = { _ in }) throws -> [Assignment] {
+        let input = try TextInput(bytes)
+        input.notice.map(warn)
+        return try parse(input, warn: warn)
+    }
+
+    static func parse(_ input: TextInput, warn: (Notice) -> Void) throws -> [Assignment] {
+        var parser = DotenvParser(try input.whole(limit: sizeLimit, format: "a dotenv file"))
+        var assignments: [Assignment] = []
+        var indices: [String: Int] = [:]
+        while let assignment = try parser.assignment() {
+            let key = assignment.key
+            if let doubt = parser.doubt.take() { warn(Notice(.line(assignment.line), "\(key.quoted) \(doubt)")) }
+            if let index = indices[key] {
+                let text = "\(key.quoted) is set again, and replaces the value on line \(assignments[index].line)"
+                warn(Notice(.line(assignment.line), text))
+                assignments[index] = assignment
+            } else {
+                indices[key] = assignments.count
+                assignments.append(assignment)
+            }
+        }
+        return assignments
+    }
+
+    /// Whether `line` starts as an assignment does.
+    static func startsAssignment(_ line: ArraySlice<UInt8>) -> Bool {
+        var parser = DotenvParser(Bytes(line))
+        return parser.key() != nil
+    }
+}
+
+private struct DotenvParser {
+    /// The two ways in which shell scripts put a quote between single quotes, from after the closing one.
+    private static let splices = [#"\''"#.bytes, #""'"'"#.bytes]
+
+    private let bytes: Bytes
+    private var position = 0
+    private var line = 1
+    /// How other tools could differ over the last value.
+    var doubt: String?
+
+    /// Where every line ends in CRLF, or every one in CR, that is how the file was saved and no part of a value.
+    init(_ text: Bytes) {
+        if !text.contains(.lineFeed) {
+            bytes = text.map { $0 == .carriageReturn ? .lineFeed : $0 }
+        } else if text.indices.allSatisfy({ text[$0] != .lineFeed || $0 > 0 && text[$0 - 1] == .carriageReturn }) {
+            bytes = Bytes(text.lines.joined(separator: [.lineFeed]))
+        } else {
+            bytes = text
+        }
+    }
+
+    mutating func assignment() throws -> Dotenv.Assignment? {
+        while isAtLineEnd(position) {
+            guard skipLine() else { return nil }
+        }
+        let start = line
+        guard let key = key() else {
+            throw VaultError.malformed(
+                .line(start), "expected NAME=value",
+                remedy: "start a comment with #, and put quotes around a value that has several lines")
+        }
+        let first = afterBlanks(position)
+        guard first < bytes.count, [.singleQuote, .doubleQuote, .backquote].contains(bytes[first]) else {
+            return Dotenv.Assignment(key: key, value: bare().string, line: start)
+        }
+        position = first + 1
+        guard let value = bytes[first] == .doubleQuote ? escaped() : literal(until: bytes[first]) else {
+            throw VaultError.malformed(.line(start), "a quote is never closed", remedy: "add the closing quote")
+        }
+        guard isAtLineEnd(position) else {
+            throw VaultError.malformed(
+                .line(start), "text follows the closing quote" + (line == start ? "" : ", which is on line \(line)"),
+                remedy: #"close each quote; between double quotes, write a quote as \" and a backslash as \\"#)
+        }
+        if value.holds("\r\n"), bytes[first..<position].contains(.carriageReturn) {
+            doubt = "keeps its CRLF line endings, since other lines end in LF"
+        }
+        return Dotenv.Assignment(key: key, value: value.string, line: start)
+    }
+
+    /// Reads up to and including the equals sign.
+    mutating func key() -> String? {
+        var word = self.word()
+        if word == "export", position < bytes.count, bytes[position] != .equals { word = self.word() }
+        guard !word.isEmpty, position < bytes.count, bytes[position] == .equals else { return nil }
+        position += 1
+        return word
+    }
+
+    private mutating func word() -> String {
+        let word = bytes[afterBlanks(position)...].prefix { $0.isAlphanumeric || "_.-".utf8.contains($0) }
+        position = afterBlanks(word.endIndex)
+        return word.string
+    }
+
+    private mutating func bare() -> ArraySlice<UInt8> {
+        let start = position
+        while position < bytes.count, bytes[position] != .lineFeed {
+            if bytes[position] == .hash, bytes[position - 1].isWhitespace { break }
+            position += 1
+        }
+        let value = bytes[start..<position].trimmed
+        noteExpansion(in: value)
+        if value.contains(.hash) { doubt = "keeps its # and what follows; dialects differ, and some see a comment" }
+        return value
+    }
+
+    private mutating func literal(until quote: UInt8) -> Bytes? {
+        var value = Bytes()
+        var escapesQuotes = false
+        while let byte = take() {
+            guard byte == quote else {
+                value.append(byte)
+                continue
+            }
+            let splice = quote == .singleQuote ? Self.splices.first { bytes[position...].starts(with: $0) } : nil
+            // 'C:\tmp\' ends at its last quote, but 'a \'b\' c' does not end at its first.
+            if value.last == .backslash, escapesQuotes || splice == nil && !isAtLineEnd(position) {
+                escapesQuotes = true
+                doubt = "keeps the backslash before a quote; dialects differ, and some drop it"
+            } else if let splice {
+                position += splice.count
+            } else {
+                return value
+            }
+            value.append(quote)
+        }
+        return nil
+    }
+
+    private mutating func escaped() -> Bytes? {
+        let start = position
+        var value = Bytes()
+        while let byte = take() {
+            if byte == .doubleQuote {
+                noteExpansion(in: bytes[start..<position])
+                return value
+            }
+            guard byte == .backslash, let next = take() else {
+                value.append(byte)
+                continue
+            }
+            switch next {
+            case UInt8(ascii: "n"): value.append(.lineFeed)
+            case UInt8(ascii: "r"): value.append(.carriageReturn)
+            case UInt8(ascii: "t"): value.append(.tab)
+            case .doubleQuote, .backslash, .dollar, .backquote: value.append(next)
+            default: value += [byte, next]
+            }
+        }
+        return nil
+    }
+
+    private mutating func noteExpansion(in text: ArraySlice<UInt8>) {
+        let refers = text.indices.dropLast().contains { index in
+            guard text[index] == .dollar, bytes[index - 1] != .backslash else { return false }
+            return "{(".utf8.contains(text[index + 1]) || index == text.startIndex && text[index + 1].isLetter
+        }
+        if refers { doubt = "keeps its $ as text; dialects differ, and some expand a variable there" }
+    }
+
+    private mutating func take() -> UInt8? {
+        guard position < bytes.count else { return nil }
+        if bytes[position] == .lineFeed { line += 1 }
+        position += 1
+        return bytes[position - 1]
+    }
+
+    /// Moves to the next line, or returns false if there is none.
+    private mutating func skipLine() -> Bool {
+        while let byte = take() {
+            if byte == .lineFeed { return true }
+        }
+        return false
+    }
+
+    private func afterBlanks(_ start: Int) -> Int {
+        var index = start
+        while index < bytes.count, bytes[index] != .lineFeed, bytes[index].isWhitespace { index += 1 }
+        return index
+    }
+
+    /// Whether only blanks and a comment are left on the line.
+    private func isAtLineEnd(_ start: Int) -> Bool {
+        let index = afterBlanks(start)
+        return index == bytes.count || bytes[index] == .lineFeed || bytes[index] == .hash
+    }
+}
