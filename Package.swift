@@ -40,3 +40,9 @@ let package = Package(
     ],
     swiftLanguageModes: [.v6]
 )
+
+// The fuzzer links only with the flags that Scripts/fuzz.sh passes, so no other build is told of it.
+if Context.environment["VAULTCTL_FUZZ"] != nil {
+    package.targets.append(
+        .executableTarget(name: "Fuzz", dependencies: ["VaultKit"], path: "Tests/Fuzz", swiftSettings: strict))
+}
