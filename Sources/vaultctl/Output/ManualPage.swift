@@ -52,10 +52,8 @@ enum ManualPage {
     }
 
     private static func head(_ name: String, summary: String, synopses: [String]) -> [String] {
-        [
-            ".TH \(name.uppercased()) 1 \(date) \"vaultctl \(Program.version)\"", ".SH NAME",
-            "\(name) \\- \(escape(summary))", ".SH SYNOPSIS", ".nf",
-        ]
+        [".TH \(name.uppercased()) 1 \(date) \"vaultctl \(Program.version)\"", ".SH NAME"]
+            + text(summary, after: name + " \\-") + [".SH SYNOPSIS", ".nf"]
             + synopses.map { "\\fBvaultctl\\fR " + escape($0) } + [".fi"]
     }
 
@@ -64,10 +62,10 @@ enum ManualPage {
     }
 
     /// Sets what is in backquotes in bold, and starts each sentence on a line of its own, as roff likes.
-    private static func text(_ source: String) -> [String] {
+    private static func text(_ source: String, after lead: String = "") -> [String] {
         let styled = escape(source).split(separator: "`", omittingEmptySubsequences: false).enumerated()
             .map { $0.isMultiple(of: 2) ? String($1) : "\\fB\($1)\\fR" }.joined()
-        var lines = [""]
+        var lines = [lead]
         for word in styled.split(separator: " ") {
             let line = lines[lines.count - 1]
             if line.isEmpty {
