@@ -53,6 +53,7 @@ package struct Wipe {
     package func account(_ name: Label) throws -> WipeReceipt {
         let source = KeystoreFile(directory: directory)
         let keystore = try source.load().keystore
+        if !isDryRun && !keystore.accounts.contains(where: { $0.name == name }) { try finishCutWipe(source) }
         var record = try keystore.account(named: name)
         var receipt = WipeReceipt(vault: keystore.id, accounts: [name], time: environment.now())
         if !isDryRun {
@@ -75,6 +76,14 @@ package struct Wipe {
             receipt.left.append((Path.join(directory.path, Layout.accounts), error.problem))
         }
         return finish(receipt, eraser)
+    }
+
+    /// A wipe that was cut may have hidden its account and left the old secret, which still opens the account's keys.
+    private func finishCutWipe(_ source: KeystoreFile) throws {
+        if try !source.load().staleSectors.isEmpty {
+            try KeystoreRoll(source, patience: environment.wipePatience, forcing: true).settle()
+        }
+        try directory.open(Layout.effaceable, .read).sync()
     }
 
     /// Makes sure that this is a vault, so that a mistyped path loses nothing, and learns what it can of it.
