@@ -29,9 +29,7 @@ package struct BinaryWriter {
     }
 
     private mutating func integer(_ value: some FixedWidthInteger) {
-        for shift in stride(from: value.bitWidth - 8, through: 0, by: -8) {
-            bytes.append(UInt8(truncatingIfNeeded: value >> shift))
-        }
+        withUnsafeBytes(of: value.bigEndian) { bytes.append(contentsOf: $0) }
     }
 }
 
@@ -90,11 +88,15 @@ package struct BinaryReader {
 
     private mutating func take(_ count: Int) throws -> ArraySlice<UInt8> {
         guard count >= 0, count <= rest.count else { throw malformed }
-        defer { rest = rest.dropFirst(count) }
-        return rest.prefix(count)
+        let end = rest.startIndex + count
+        defer { rest = rest[end..<rest.endIndex] }
+        return rest[rest.startIndex..<end]
     }
 
     private mutating func integer(width: Int) throws -> UInt64 {
-        try take(width).reduce(0) { $0 << 8 | UInt64($1) }
+        let bytes = try take(width)
+        var (value, index) = (UInt64(0), bytes.startIndex)
+        while index < bytes.endIndex { (value, index) = (value &* 256 | UInt64(bytes[index]), index + 1) }
+        return value
     }
 }

@@ -22,7 +22,7 @@ package struct Envelope {
         guard format == Self.format, try reader.u8() == Self.xchacha20Poly1305 else { throw Self.damage }
         vault = try reader.id()
         sealed = try reader.remainder()
-        header = bytes.dropLast(sealed.count)
+        header = Bytes(bytes[..<(bytes.count - sealed.count)])
     }
 
     /// The keystore, or nil if it was not sealed under `secret`.
