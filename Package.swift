@@ -37,6 +37,7 @@ let package = Package(
         tests("CoreTests", ["Basics", "System", "Crypto"]),
         tests("AgeTests", ["Age", "Tar"]),
         tests("InterchangeTests", ["Interchange"]),
+        tests("VaultTests", ["VaultKit"]),
     ],
     swiftLanguageModes: [.v6]
 )

@@ -1,0 +1,44 @@
+import Basics
+import TestSupport
+import Testing
+import VaultKit
+
+@Suite struct FaultTests {
+    @Test(arguments: Scenario.all) func everyFaultLeavesTheOldStateOrTheNew(_ scenario: Scenario) throws {
+        let harness = try FaultHarness(scenario)
+        try harness.crash()
+        try harness.fail()
+        let counts = harness.counts
+        print(
+            "faults: | \(scenario.name) | \(counts.operations) | \(counts.failures) | \(counts.kills) | \(counts.cuts) "
+                + "| \(counts.laterCuts) | \(counts.disks) |")
+    }
+
+    @Test(arguments: [Scenario.useAccount, .replaceLarge])
+    func leavingOutAnySyncIsNoticed(_ scenario: Scenario) throws {
+        let harness = { try FaultHarness(scenario) }
+        let syncs = try harness().operations.filter(\.kind.isSync)
+        #expect(syncs.count >= 4)
+        for (index, sync) in syncs.enumerated() {
+            let harness = try harness()
+            #expect(throws: Finding.self, "\(sync)") { try harness.crash(omittingSync: index) }
+        }
+    }
+
+    @Test func theSpillingScenarioWritesPagesBeforeItsJournalIsWhole() throws {
+        let writes = try FaultHarness(.spill).operations.filter { $0.kind == .write }.map(\.path)
+        let firstPage = try #require(writes.firstIndex { $0.hasSuffix(".db") })
+        #expect(writes[firstPage...].contains { $0.hasSuffix("-journal") })
+    }
+
+    /// A deleted file's blocks stay on the disk, so the secret has to be durably gone first.
+    @Test(arguments: [nil, "default"]) func aWipeDeletesNothingWhileTheSecretCouldComeBack(_ account: String?) throws {
+        let base = try SimulatedDisk.filled()
+        let secret = try #require(base.secrets.first)
+        let deleting = try base.copy().moments { try $0.wipe(account) }.filter {
+            $0.disk.files.count < base.files.count
+        }
+        #expect(!deleting.isEmpty)
+        for (place, disk) in deleting { #expect(!disk.after(.dropAll).secrets.contains(secret), "\(place)") }
+    }
+}
