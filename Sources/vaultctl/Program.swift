@@ -14,7 +14,7 @@ enum Program {
     ]
 
     static func run(_ words: [Bytes]) -> Int32 {
-        let words = Array(words.dropFirst())
+        let words = impliedWords(program: words.first ?? []) + words.dropFirst()
         let console = Console(isJSON: words.prefix { $0 != "--".bytes }.contains("--json".bytes))
         do {
             defer { console.clearProgress() }
@@ -22,14 +22,23 @@ enum Program {
             return 0
         } catch let interruption as Interruption {
             interruption.exit()
-        } catch let error as VaultError {
+        } catch let exit as Exit {
+            if let error = exit.error { console.report(error) }
+            return exit.status
+        } catch {
+            let error =
+                error as? VaultError
+                ?? VaultError(.failed, "unexpected failure: \(type(of: error))", remedy: "report this")
             if error.isBrokenPipe { Interruption.brokenPipe.exit() }
             console.report(error)
-            return error.kind.rawValue
-        } catch {
-            console.report(VaultError(.failed, "unexpected failure: \(type(of: error))", remedy: "report this"))
-            return VaultError.Kind.failed.rawValue
+            return Parser.intendedCommand(words)?.usage.passesStatus == true ? Exit.ownFailure : error.kind.rawValue
         }
+    }
+
+    /// Docker finds a credential helper by its name, and gives it only the action.
+    private static func impliedWords(program: Bytes) -> [Bytes] {
+        let name = Path.split(String(decoding: program, as: UTF8.self)).name
+        return name == "docker-credential-vaultctl" ? ["credential".bytes, "docker".bytes] : []
     }
 
     private static func dispatch(_ request: Parser.Request, console: Console) throws {
@@ -43,4 +52,16 @@ enum Program {
             try command.run(arguments, in: Context(arguments, console: console))
         }
     }
+}
+
+/// Ends the program with a status that another program's convention sets, and not the kind of an error.
+struct Exit: Error {
+    // The statuses that `env` keeps for itself.
+    static let ownFailure: Int32 = 125
+    static let notExecutable: Int32 = 126
+    static let notFound: Int32 = 127
+
+    let status: Int32
+    /// What to report first.
+    var error: VaultError?
 }

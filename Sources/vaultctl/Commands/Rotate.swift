@@ -4,7 +4,8 @@ import VaultKit
 struct Rotate: Command {
     let name = "rotate"
 
-    private let scope = Option("scope", value: "SCOPE", "master, keys or all (the default)")
+    private let scope = Option(
+        "scope", value: "SCOPE", choices: RotationScope.allCases.map(\.rawValue), "master, keys or all (the default)")
 
     var usage: Usage {
         Usage(

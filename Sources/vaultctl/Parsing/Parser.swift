@@ -22,6 +22,15 @@ struct Parser {
         return try parser.parse()
     }
 
+    /// The one-word command that a line was meant for, even if what comes before its name is wrong.
+    static func intendedCommand(_ words: [Bytes]) -> (any Command)? {
+        let spellings = Option.global.filter { $0.value != nil }.flatMap { [$0.flag, $0.letter.map { "-\($0)" }] }
+        let words = words.map { String(decoding: $0, as: UTF8.self) }.prefix { $0 != "--" }
+        let names = Self.words(after: "")
+        let name = zip([""] + words, words).first { !spellings.contains($0) && names.contains($1) }?.1
+        return Program.commands.first { $0.name == name }
+    }
+
     private var options: [Option] { (found?.usage.options ?? [Self.versionOption]) + Option.global }
     private var seeHelp: String { "see `vaultctl help\(topic.isEmpty ? "" : " " + topic)`" }
 

@@ -19,6 +19,8 @@ struct Usage {
     var exclusive: [[Option]] = []
     /// Whether the words after `--` are a command to run, rather than more operands.
     var takesCommand = false
+    /// Whether it exits as that command did, so that any failure of its own must be `Exit.ownFailure`.
+    var passesStatus = false
     /// The error for one operand too many, where that is a likely mistake.
     var surplus: VaultError?
     /// Paragraphs, with a blank line between them. Backquotes mark what is typed.
@@ -31,6 +33,12 @@ struct Usage {
 
     /// Every status that the command can exit with, in order.
     var exitStatuses: [(status: Int32, meaning: String)] {
+        if passesStatus {
+            return [
+                (Exit.ownFailure, "vaultctl itself failed"), (Exit.notExecutable, "the command cannot be run"),
+                (Exit.notFound, "the command was not found"),
+            ]
+        }
         let common: [VaultError.Kind] =
             [.failed, .usage, .damaged, .noVault, .unsupported] + (unlocks ? [.locked, .wrongCredential, .busy] : [])
         return [(0, "done")]
@@ -48,13 +56,19 @@ struct Option: Equatable, Sendable {
     /// What the help calls the option's value, if it takes one.
     var value: String?
     var repeats = false
+    /// The values that a shell offers, if there are only a few.
+    var choices: [String] = []
     let help: String
 
-    init(_ name: String, letter: Character? = nil, value: String? = nil, repeats: Bool = false, _ help: String) {
+    init(
+        _ name: String, letter: Character? = nil, value: String? = nil, repeats: Bool = false, choices: [String] = [],
+        _ help: String
+    ) {
         self.name = name
         self.letter = letter
         self.value = value
         self.repeats = repeats
+        self.choices = choices
         self.help = help
     }
 
