@@ -10,27 +10,30 @@ package struct Item {
 extension Account {
     /// Opens the current version of `name`, or the one numbered `number`.
     package func get(_ name: ItemName, version number: Int? = nil) throws -> Item {
-        try read { tables in
-            let version = try find(name, number: number, in: tables)
-            let (value, fields) = try open(version, in: tables)
-            return Item(version: version, fields: fields, content: try content(of: value, name: name))
-        }
+        try read { try get(name, version: number, in: $0) }
+    }
+
+    func get(_ name: ItemName, version number: Int?, in tables: Tables) throws -> Item {
+        let version = try find(name, number: number, in: tables)
+        let (value, fields) = try open(version, in: tables)
+        return Item(version: version, fields: fields, content: try content(of: value, name: name))
     }
 
     /// Opens a version with one of its fields as the content. That works even if a large value's file is damaged.
     package func field(_ key: String, of name: ItemName, version number: Int? = nil) throws -> Item {
-        try read { tables in
-            let version = try find(name, number: number, in: tables)
-            let fields = try open(version, in: tables).fields
-            guard let text = fields[key] else {
-                let keys = fields.sorted.prefix(20).map(\.key.quoted).joined(separator: ", ")
-                throw VaultError(
-                    .notFound, "\(name.quoted) has no field \(key.quoted)",
-                    remedy: keys.isEmpty
-                        ? "it has none; set one with `vaultctl put NAME --field K=V`" : "it has \(keys)")
-            }
-            return Item(version: version, fields: fields, content: MemorySource(text.bytes))
+        try read { try field(key, of: name, version: number, in: $0) }
+    }
+
+    func field(_ key: String, of name: ItemName, version number: Int?, in tables: Tables) throws -> Item {
+        let version = try find(name, number: number, in: tables)
+        let fields = try open(version, in: tables).fields
+        guard let text = fields[key] else {
+            let keys = fields.sorted.prefix(20).map(\.key.quoted).joined(separator: ", ")
+            throw VaultError(
+                .notFound, "\(name.quoted) has no field \(key.quoted)",
+                remedy: keys.isEmpty ? "it has none; set one with `vaultctl put NAME --field K=V`" : "it has \(keys)")
         }
+        return Item(version: version, fields: fields, content: MemorySource(text.bytes))
     }
 
     /// Stores all of `source` as a new version of `name`.

@@ -74,10 +74,7 @@ struct Get: Command {
     }
 
     private func show(_ bytes: Bytes, of name: ItemName) throws {
-        let hasBareReturn = zip(bytes, bytes.dropFirst() + [0]).contains { $0 == 13 && $1 != 10 }
-        guard let text = String(utf8: bytes), !hasBareReturn,
-            !text.unicodeScalars.contains(where: { $0.isControl && $0 != "\n" && $0 != "\t" && $0 != "\r" })
-        else {
+        guard bytes.suitsTerminal else {
             throw VaultError(
                 .usage, "\(name.quoted) is binary, or holds control characters, and could upset the terminal",
                 remedy: "write it to a file with -o PATH, or pipe it to another command")

@@ -77,3 +77,12 @@ extension String {
     /// The text with spaces after it to fill `width`.
     func padded(to width: Int) -> String { self + String(repeating: " ", count: max(0, width - count)) }
 }
+
+extension Bytes {
+    /// Whether this is text with no control character but tabs and line endings.
+    var suitsTerminal: Bool {
+        guard let text = String(utf8: self), !zip(self, dropFirst() + [0]).contains(where: { $0 == 13 && $1 != 10 })
+        else { return false }
+        return !text.unicodeScalars.contains { $0.isControl && $0 != "\n" && $0 != "\t" && $0 != "\r" }
+    }
+}
