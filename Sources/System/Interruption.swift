@@ -26,7 +26,14 @@ package struct Interruption: Error {
 
     package static func check() throws {
         let signal = pendingSignal.load(ordering: .relaxed)
-        if signal != 0 { throw Interruption(signal: signal) }
+        if signal != 0 && postponements.load(ordering: .relaxed) == 0 { throw Interruption(signal: signal) }
+    }
+
+    /// Runs `body` to its end even if a signal has come, so that it can clear up after the work which that cut.
+    package static func postponed<Value>(_ body: () throws -> Value) rethrows -> Value {
+        postponements.add(1, ordering: .relaxed)
+        defer { postponements.subtract(1, ordering: .relaxed) }
+        return try body()
     }
 
     /// Ends the process as the signal would have, so that the shell sees why.
@@ -43,6 +50,7 @@ package struct Interruption: Error {
 }
 
 private let pendingSignal = Atomic<Int32>(0)
+private let postponements = Atomic(0)
 
 enum Signal {
     /// Installs a handler that makes blocking calls return `EINTR`, and returns the action that it replaced.

@@ -10,7 +10,7 @@ extension Vault {
         if hasOtherGeneration || (try? strays(in: keystore()).isEmpty) == false {
             try? tryLock(LockByte.administration, .exclusive)?.hold(removeLeftovers)
         }
-        if names.contains(where: Layout.isMarker) { try? sweepBlobs(of: account) }
+        if names.contains(where: Layout.isMarker) { try? Interruption.postponed { try sweepBlobs(of: account) } }
     }
 
     /// Removes drafts of the keystore, and the accounts and databases that it does not name.
