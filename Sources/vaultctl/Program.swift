@@ -19,6 +19,8 @@ enum Program {
         do {
             defer { console.clearProgress() }
             try dispatch(Parser.parse(words), console: console)
+            // The work is done, but a shell stops its script at Ctrl-C only if the command dies of it.
+            try Interruption.check()
             return 0
         } catch let interruption as Interruption {
             interruption.exit()
