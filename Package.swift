@@ -36,6 +36,7 @@ let package = Package(
             name: "TestSupport", dependencies: ["Basics", "System"], path: "Tests/TestSupport", swiftSettings: strict),
         tests("CoreTests", ["Basics", "System", "Crypto"]),
         tests("AgeTests", ["Age", "Tar"]),
+        tests("OutsideTests", ["Basics", "System"]),
         tests("InterchangeTests", ["Interchange"]),
         tests("VaultTests", ["VaultKit"]),
     ],

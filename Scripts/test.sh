@@ -10,6 +10,7 @@ packages=(
     age
     e2fsprogs
     mandoc
+    mount
     openssh-client
     python3
     shellcheck
