@@ -29,6 +29,12 @@ package final class X25519Identity: AgeIdentity, Sendable {
                 }
                 identities.append(identity)
             }
+            // Otherwise a key in quotes, or in a file whose lines end in CR alone, would pass for a passcode.
+            guard !identities.isEmpty || !text.containsInAnyCase(prefix + "1") else {
+                throw VaultError(
+                    .usage, "the key is not on a line of its own",
+                    remedy: "remove any quotes or other text around it, and end lines with LF or CRLF")
+            }
             return identities
         }
     }

@@ -27,7 +27,7 @@ import Testing
     ])
     func aKeyIsFoundHoweverItWasSaved(text: String) throws { #expect(try recipients(ofKeys: text) == [Self.recipient]) }
 
-    @Test(arguments: ["", "\n", " ", "plum-orbit-42", "#1 passcode", "# \(key)", "age-secret", recipient, "ni\u{f1}o"])
+    @Test(arguments: ["", "\n", " ", "plum-orbit-42", "#1 passcode", "age-secret", recipient, "ni\u{f1}o"])
     func otherTextIsAPasscode(text: String) throws { #expect(try recipients(ofKeys: text).isEmpty) }
 
     @Test(arguments: [
@@ -38,6 +38,11 @@ import Testing
     func aMistypedKeyIsNotTakenForAPasscode(text: String) {
         let error = expectRefusal(.wrongCredential, "mistyped") { try recipients(ofKeys: text) }
         #expect(error?.description.uppercased().contains("GFPY") == false)
+    }
+
+    @Test(arguments: ["# \(key)", "\"\(key)\"", "KEY=\(key)", "# created\r\(key)\r"])
+    func aKeyAmidOtherTextIsNotTakenForAPasscode(text: String) {
+        expectRefusal(.usage, "line of its own") { try recipients(ofKeys: text) }
     }
 
     @Test func otherKindsOfKeyAreNamed() {
