@@ -63,9 +63,15 @@ final class ArmorReader: ByteSource {
 
     init(from source: LineSource) throws {
         self.source = source
+        // Some editors put a byte-order mark before text that was pasted and saved.
+        if try source.peek(3).starts(with: [0xef, 0xbb, 0xbf]) { _ = try source.read(upTo: 3) }
         _ = try source.read(upTo: source.peek(Armor.whitespaceLimit).prefix(while: \.isWhitespace).count)
-        guard try readLine().elementsEqual(Armor.begin) else {
-            throw AgeFailure.armor("it does not start with the BEGIN line")
+        let first = try readLine()
+        guard first.elementsEqual(Armor.begin) else {
+            throw AgeFailure.armor(
+                first.starts(with: Armor.begin)
+                    ? "its lines end in spaces, or in something other than LF or CRLF"
+                    : "it does not start with the BEGIN line")
         }
     }
 
