@@ -37,8 +37,10 @@ struct Parser {
     private mutating func parse() throws -> Request {
         while let word = try next() {
             if word == "--", let usage = found?.usage {
-                if usage.takesCommand { arguments.command = Array(rest) }
-                while !usage.takesCommand, let operand = try next() { arguments.operands.append(operand) }
+                // Words that are exactly the missing operands are those, as in `put -- -name`.
+                let isCommand = usage.takesCommand && arguments.operands.count + rest.count != usage.operands.count
+                if isCommand { arguments.command = Array(rest) }
+                while !isCommand, let operand = try next() { arguments.operands.append(operand) }
                 break
             } else if word.utf8.count > 1, word.utf8.first == UInt8(ascii: "-") {
                 try readOption(word)
