@@ -43,7 +43,7 @@ final class Credentials {
 
     /// The credential of a vault that is about to be made.
     func forNewVault() throws -> Credential {
-        if let credential = try given() { return credential }
+        if let credential = try given() { return warningIfUntypable(credential) }
         guard let terminal = terminal() else {
             throw VaultError(
                 .locked, "a new vault needs a passcode or key, and there is no terminal to ask on", remedy: Self.ways)
@@ -55,7 +55,7 @@ final class Credentials {
 
     /// A further credential for a vault, from `--new-passcode-file` or the terminal.
     func new() throws -> Credential {
-        if let path = arguments[.newPasscodeFile] { return try Self.read(file: path) }
+        if let path = arguments[.newPasscodeFile] { return warningIfUntypable(try Self.read(file: path)) }
         guard let terminal = terminal() else {
             throw VaultError(
                 .usage, "there is no terminal to ask for the new passcode on", remedy: "use --new-passcode-file PATH")
@@ -96,6 +96,14 @@ final class Credentials {
             ["/bin/sh", "-c", command].map(\.bytes), name: "the passcode command",
             environment: Process.environment(without: variablePrefix), sharingInput: false)
         return try Credential(fileContents: Secret(upTo: Credential.sizeLimit + 1, read: output.read(into:)))
+    }
+
+    /// A blank line at the end of a file is easy to miss, and is part of the passcode.
+    private func warningIfUntypable(_ credential: Credential) -> Credential {
+        if credential.passcode?.value.withUnsafeBytes({ $0.contains(10) || $0.contains(13) }) == true {
+            console.warn("the new passcode holds a line break, so it cannot be typed at a prompt")
+        }
+        return credential
     }
 
     private static func askTwice(on terminal: Terminal) throws -> Credential {
