@@ -28,7 +28,7 @@ struct Export: Command {
                 """,
             examples: [
                 "vaultctl export -o backup.age",
-                "vaultctl export -o - --account work --recipient team.txt | ssh host 'cat > w.age'",
+                "vaultctl export -o - -a work --recipient team.txt | ssh host 'cat > w.age'",
             ],
             exits: [
                 .notFound: "no such account", .conflict: "the file exists",
