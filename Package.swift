@@ -34,6 +34,9 @@ let package = Package(
 
         .target(
             name: "TestSupport", dependencies: ["Basics", "System"], path: "Tests/TestSupport", swiftSettings: strict),
+        .testTarget(
+            name: "CLITests", dependencies: ["VaultKit", "TestSupport"], exclude: ["Transcripts"],
+            swiftSettings: strict),
         tests("CoreTests", ["Basics", "System", "Crypto"]),
         tests("AgeTests", ["Age", "Tar"]),
         tests("OutsideTests", ["Basics", "System"]),

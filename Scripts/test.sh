@@ -9,6 +9,7 @@ packages=(
     libsqlite3-dev
     age
     e2fsprogs
+    jq
     mandoc
     mount
     openssh-client

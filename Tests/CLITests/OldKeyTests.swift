@@ -1,0 +1,98 @@
+import Basics
+import Crypto
+import System
+import TestSupport
+import Testing
+
+@testable import Database
+@testable import VaultKit
+
+/// Every key of the default account, as someone who once had a credential could have kept them.
+private struct KeptKeys {
+    private let classKey: ClassKey
+    private let record: AccountRecord
+    private let keys: AccountKeys
+    private let values: [Value]
+
+    init(from vault: Vault) throws {
+        let account = try vault.account()
+        (record, keys) = (account.record, account.keys)
+        classKey = try vault.keyring.classKey(for: record.protection, of: vault.keystore())
+        values = try Self.rows(of: account).map { row in try account.read { try $0.cipher.open(row).value } }
+    }
+
+    /// The kinds of thing in the vault, as it is now, of which these keys open at least one.
+    func reach(in vault: Vault) throws -> Set<String> {
+        let account = try vault.account()
+        let rows = try Self.rows(of: account)
+        let cipher = VersionCipher(keys: keys, account: record.id, generation: account.record.generation)
+        let opens = [
+            "account keys": (try? account.record.open(with: classKey, in: vault.id)) != nil,
+            "pages": try opensPage(of: account),
+            "item keys": rows.contains { (try? cipher.open($0)) != nil },
+            "rows": rows.contains { row in
+                values.contains { $0.key.open(row.sealedBody, context: place("body")) != nil }
+            },
+            "blobs": try opensBlob(in: account.blobs().directory),
+        ]
+        return Set(opens.filter(\.value).keys)
+    }
+
+    private func opensPage(of account: Account) throws -> Bool {
+        for name in try account.directory.entries() where Layout.generation(of: name) != nil {
+            let file = try account.directory.open(name, .read)
+            let count = try file.size() / PageFile.pageSize
+            // Pages are bound to their generation too, which alone would make the old key seem to fail.
+            for identity in [record, account.record] {
+                let pages = PageFile(file, cipher: try keys.cipher(for: identity, in: account.vault.id))
+                if try pages.damagedPages(of: count).count < count { return true }
+            }
+        }
+        return false
+    }
+
+    private func opensBlob(in directory: any Directory) throws -> Bool {
+        for name in try directory.entries() {
+            for value in values {
+                let file = FileCursor(try directory.open(name, .read))
+                if (try? Blob.open(file, with: value.key, damage: .damaged(name)).read(upTo: 1)) != nil { return true }
+            }
+        }
+        return false
+    }
+
+    private static func rows(of account: Account) throws -> [Version] {
+        var rows: [Version] = []
+        try account.read { tables in try tables.scan { rows.append($0) } }
+        return rows
+    }
+}
+
+@Suite struct OldKeyTests {
+    private static let changes: [(String, Set<String>)] = [
+        ("rotate", []),
+        ("rotate --scope keys", ["rows", "blobs"]),
+        ("rotate --scope master", ["pages", "item keys", "rows", "blobs"]),
+        ("slot remove spare", ["rows", "blobs"]),
+        ("passcode --new-passcode-file <(echo fig-comet-7)", ["rows", "blobs"]),
+    ]
+
+    @Test(arguments: changes) func keptKeysOpenOnlyWhatTheScopeLeaves(command: String, left: Set<String>) throws {
+        let sandbox = try Sandbox.withVault()
+        try sandbox.shell(
+            """
+            set -e
+            vaultctl slot add spare --new-passcode-file <(echo plum-orbit-42) \(cheapKDF.joined(separator: " "))
+            for version in 1 2; do
+                head -c 20000 /dev/urandom | vaultctl put small
+                head -c 70000 /dev/urandom | vaultctl put large
+            done
+            """
+        ).succeeded()
+        let kept = try KeptKeys(from: sandbox.openVault())
+        #expect(try kept.reach(in: sandbox.openVault()) == ["account keys", "pages", "item keys", "rows", "blobs"])
+
+        try sandbox.shell("vaultctl \(command) && vaultctl verify").succeeded()
+        #expect(try kept.reach(in: sandbox.openVault()) == left)
+    }
+}
