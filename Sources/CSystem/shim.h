@@ -1,7 +1,9 @@
 // Linux calls and constants that Swift's Glibc module leaves out, because they are variadic or need _GNU_SOURCE.
 
 #include <fcntl.h>
+#include <sys/inotify.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -31,4 +33,24 @@ static inline int shim_processor_count(void) {
 static inline long shim_file_system_type(int file) {
     struct statfs status;
     return fstatfs(file, &status) == 0 ? (long)status.f_type : -1;
+}
+
+static const int shim_spawn_setsid = 0x80;
+
+static inline int shim_set_name(const char *name) { return prctl(PR_SET_NAME, name, 0, 0, 0); }
+
+static inline int shim_socket_peer(int socket, uid_t *user, pid_t *process) {
+    struct { pid_t pid; uid_t uid; gid_t gid; } peer;
+    socklen_t size = sizeof peer;
+    if (getsockopt(socket, SOL_SOCKET, 17 /* SO_PEERCRED */, &peer, &size) != 0) return -1;
+    *user = peer.uid;
+    *process = peer.pid;
+    return 0;
+}
+
+static inline int shim_watch_file(const char *path) {
+    int watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    if (watch < 0 || inotify_add_watch(watch, path, IN_MODIFY | IN_ATTRIB | IN_MOVE_SELF) >= 0) return watch;
+    close(watch);
+    return -1;
 }

@@ -33,6 +33,9 @@ package struct Key<Role>: ~Copyable, SecretBytes, @unchecked Sendable {
 
     deinit { KeyArena.give(storage) }
 
+    /// Zeroes the stack below the caller, where the loader or a copy may have left key bytes.
+    package static func scrubStack() { sodium_stackzero(64 << 10) }
+
     package var isZero: Bool { sodium_is_zero(storage, Self.size) == 1 }
 
     package func withUnsafeBytes<Value>(_ body: (UnsafeRawBufferPointer) throws -> Value) rethrows -> Value {

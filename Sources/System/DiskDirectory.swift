@@ -139,6 +139,12 @@ package final class DiskDirectory: Directory {
     /// Takes every permission away from the group and from others.
     package func makePrivate() throws { try call("set the mode of \(path.quoted)") { fchmod(descriptor, 0o700) } }
 
+    package func setMode(of name: String, to mode: Int) throws {
+        try call("set the mode of \(child(name).quoted)") {
+            fchmodat(descriptor, name, mode_t(mode), AT_SYMLINK_NOFOLLOW)
+        }
+    }
+
     package var fileSystem: FileSystemKind { FileSystemKind(magic: shim_file_system_type(descriptor)) }
 
     private func child(_ name: String) -> String { Path.join(path, name) }

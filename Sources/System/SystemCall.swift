@@ -51,6 +51,8 @@ extension VaultError {
     package var isWrongKind: Bool { [ELOOP, ENOTDIR, EISDIR, ENXIO].contains(systemCode ?? 0) }
     /// Whether the disk could not give or take the bytes.
     package var isUnreadableMedium: Bool { systemCode == EIO }
+    /// Whether the other end of a socket went away.
+    package var isReset: Bool { systemCode == ECONNRESET }
     /// Whether the reader of a pipe went away.
     package var isBrokenPipe: Bool { systemCode == EPIPE }
 

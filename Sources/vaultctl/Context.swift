@@ -7,9 +7,11 @@ import VaultKit
 final class Context {
     let console: Console
     let credentials: Credentials
+    private let command: String
     private let arguments: Arguments
 
-    init(_ arguments: Arguments, console: Console) {
+    init(_ command: String, _ arguments: Arguments, console: Console) {
+        self.command = command
         self.arguments = arguments
         self.console = console
         credentials = Credentials(arguments, console: console)
@@ -18,6 +20,8 @@ final class Context {
     var environment: Environment {
         var environment = Environment()
         environment.progress = console.progress
+        environment.command = command
+        environment.warn = console.warn
         return environment
     }
 

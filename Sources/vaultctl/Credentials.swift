@@ -111,7 +111,8 @@ final class Credentials {
     }
 
     private static let ways = "use --passcode-file PATH, --passcode-command CMD or VAULTCTL_PASSCODE"
-    private static let locked = VaultError(.locked, "the vault is locked", remedy: "run this on a terminal, or " + ways)
+    private static let locked = VaultError(
+        .locked, "the vault is locked", remedy: "run `vaultctl unlock` on a terminal, or " + ways)
 }
 
 extension Terminal {

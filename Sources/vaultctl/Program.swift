@@ -10,10 +10,12 @@ enum Program {
         Init(), Put(), Get(), List(), Remove(), Move(), History(),
         AccountAdd(), AccountSet(), AccountList(), AccountUse(),
         Passcode(), SlotAdd(), SlotList(), SlotRemove(), Rotate(), WipeCommand(),
+        Unlock(), Lock(), Log(), DoctorCommand(), ConfigGet(), ConfigSet(), ConfigList(),
         Export(), RestoreCommand(), Verify(), Status(), Help(),
     ]
 
     static func run(_ words: [Bytes]) -> Int32 {
+        if words.first == AgentProcess.name.bytes { AgentProcess.run(words) }
         let words = impliedWords(program: words.first ?? []) + words.dropFirst()
         let console = Console(isJSON: words.prefix { $0 != "--".bytes }.contains("--json".bytes))
         do {
@@ -51,7 +53,7 @@ enum Program {
             try Channel.standardOutput.write(HelpText.page(for: topic))
         case .run(let command, let arguments):
             console.isQuiet = arguments.has(.quiet)
-            try command.run(arguments, in: Context(arguments, console: console))
+            try command.run(arguments, in: Context(command.name, arguments, console: console))
         }
     }
 }

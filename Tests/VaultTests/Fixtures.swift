@@ -16,6 +16,14 @@ enum Keys {
     }
 }
 
+/// A machine's device secret, kept in memory.
+struct Machine: DeviceSecretStore {
+    static let home = Machine()
+    private let key = Shared(try! Key<DeviceSecretRole>.random())
+
+    func secret(creating: Bool) -> Shared<Key<DeviceSecretRole>>? { key }
+}
+
 extension Environment {
     /// A clock that stands still, so that two runs give equal states, and no waiting for locks.
     static var test: Environment {
@@ -23,6 +31,10 @@ extension Environment {
         environment.now = { Timestamp(seconds: 1_800_000_000) }
         environment.patience = .zero
         environment.wipePatience = .zero
+        // Any process may be the first after a power cut.
+        let boot = Random.bytes(8)
+        environment.bootID = { boot }
+        environment.deviceSecret = Machine.home
         return environment
     }
 }

@@ -33,6 +33,7 @@ extension Vault {
                 continue
             }
             unmatched.remove(at: index)
+            account.fileInbox()
             try account.readSnapshot { try comparison.compare(found, with: account, tables: $0) }
         }
         for record in unmatched { comparison.note(.onlyInVault, account: record.name) }
@@ -60,10 +61,15 @@ private final class Comparison {
         }
         var entry: BackupEntry?
         var passed: ItemName?
+        // What has expired, or is for one device only, is no part of either side.
+        let now = account.vault.environment.now()
+        let expired = try tables.expiredItems(at: now)
         let advance = { [self] in
             passed = entry?.version.name
-            entry = try backup.nextEntry()
-            if let entry { tally.count(entry.version) }
+            repeat {
+                entry = try backup.nextEntry()
+                if let entry { tally.count(entry.version) }
+            } while entry.map({ $0.version.isExpired(at: now) || expired.contains($0.version.name) }) == true
         }
         let skip = { [self] (extra: Version) in
             note(
@@ -72,6 +78,7 @@ private final class Comparison {
         }
         try advance()
         try tables.scan { version in
+            guard !version.isDeviceOnly, !version.isExpired(at: now), !expired.contains(version.name) else { return }
             while let extra = entry?.version, (extra.name, extra.number) < (version.name, version.number) {
                 try skip(extra)
             }

@@ -17,6 +17,8 @@ package struct ExportOptions {
 package struct ExportReport {
     package internal(set) var tally = Tally()
     package internal(set) var skipped: [Damage] = []
+    /// How many items were left out because they are for one device only.
+    package internal(set) var deviceOnlyItems = 0
     /// Whether `age` alone can open the backup, which it cannot with a vault's passcode.
     package internal(set) var opensWithAge = true
 }
@@ -43,6 +45,7 @@ extension Vault {
             var hasBegun = false
             do {
                 try unlessWiped(record) { account in
+                    try account.use(Activity(.export)) { _ in }
                     try account.readSnapshot { tables in
                         hasBegun = true
                         let export = AccountExport(account, tables: tables, to: archive)
@@ -95,7 +98,12 @@ private final class AccountExport {
         // Only the next row shows whether a version is the current one.
         var held: Version?
         var tally = report.tally
+        let now = environment.now()
+        let expired = skippingDamage ? (try? tables.expiredItems(at: now)) ?? [] : try tables.expiredItems(at: now)
+        var deviceOnly: Set<ItemName> = []
         let visit = { [self] (version: Version) in
+            guard !version.isExpired(at: now), !expired.contains(version.name) else { return }
+            guard !version.isDeviceOnly else { return _ = deviceOnly.insert(version.name) }
             if let held { try add(held, isCurrent: held.name != version.name) }
             held = version
             tally.count(version)
@@ -108,6 +116,7 @@ private final class AccountExport {
         if let held { try add(held, isCurrent: true) }
         try flush()
         report.tally = tally
+        report.deviceOnlyItems += deviceOnly.count
     }
 
     private func add(_ version: Version, isCurrent: Bool) throws {

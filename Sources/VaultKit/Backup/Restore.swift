@@ -20,18 +20,20 @@ package struct Restore {
     package mutating func create(
         in directory: any Directory, slots: [NewSlot], environment: Environment = Environment()
     ) throws -> Vault {
-        try Vault.create(in: directory, slots: slots, environment: environment) { parent, id in
+        let vault = try Vault.create(in: directory, slots: slots, environment: environment) { parent, id in
             var accounts = try build(in: parent, of: id, environment: environment) { _ in }
             let chosen = accounts.count == 1 ? 0 : accounts.firstIndex(where: \.record.isDefault)
             for index in accounts.indices { accounts[index].record.isDefault = index == chosen }
             return accounts
         }
+        vault.recordCommand()
+        return vault
     }
 
     /// Adds the accounts to `vault`, where each may take the place of an empty one.
     package mutating func add(to vault: Vault) throws {
         try vault.authenticate()
-        try vault.administer { _ in
+        let added = try vault.administer { _ in
             let parent = try vault.directory.openDirectory(Layout.accounts)
             let accounts = try build(in: parent, of: vault.id, environment: vault.environment) {
                 _ = try vault.lockIfEmpty($0)
@@ -44,11 +46,14 @@ package struct Restore {
                     account.record.isDefault = keystore.accounts.contains {
                         $0.name == account.record.name && $0.isDefault
                     }
+                    try vault.admit(account.record.protection, to: &keystore)
                     try vault.store(account.record, keys: account.keys, in: &keystore)
                 }
             }
             try? vault.removeLeftovers()
+            return accounts.map(\.record)
         }
+        vault.recordCommand(in: added)
     }
 
     private mutating func build(
@@ -68,8 +73,8 @@ package struct Restore {
                 try tables.setKeep(found.keep)
                 while let entry = try backup.nextEntry() {
                     var version = entry.version
-                    tables.cipher.seal(
-                        try Value(reading: backup.content) { blobs }, fields: entry.fields, into: &version)
+                    try tables.cipher.seal(
+                        Value(reading: backup.content) { (blobs, ID()) }, fields: entry.fields, into: &version)
                     try tables.insert(version)
                     tally.count(version)
                 }
@@ -94,6 +99,7 @@ extension Vault {
             return nil
         }
         let lock = try account.lockForWriting()
+        try Change(account).commit { _ in }
         try account.read { tables in
             try tables.scan { _ in
                 throw VaultError(

@@ -10,18 +10,19 @@ package struct Item {
 extension Account {
     /// Opens the current version of `name`, or the one numbered `number`.
     package func get(_ name: ItemName, version number: Int? = nil) throws -> Item {
-        try read { try get(name, version: number, in: $0) }
+        try use { try get(name, version: number, in: $0) }
     }
 
     func get(_ name: ItemName, version number: Int?, in tables: Tables) throws -> Item {
         let version = try find(name, number: number, in: tables)
         let (value, fields) = try open(version, in: tables)
+        tables.note(.read, name)
         return Item(version: version, fields: fields, content: try content(of: value, name: name))
     }
 
     /// Opens a version with one of its fields as the content. That works even if a large value's file is damaged.
     package func field(_ key: String, of name: ItemName, version number: Int? = nil) throws -> Item {
-        try read { try field(key, of: name, version: number, in: $0) }
+        try use { try field(key, of: name, version: number, in: $0) }
     }
 
     func field(_ key: String, of name: ItemName, version number: Int?, in tables: Tables) throws -> Item {
@@ -33,6 +34,7 @@ extension Account {
                 .notFound, "\(name.quoted) has no field \(key.quoted)",
                 remedy: keys.isEmpty ? "it has none; set one with `vaultctl put NAME --field K=V`" : "it has \(keys)")
         }
+        tables.note(.read, name)
         return Item(version: version, fields: fields, content: MemorySource(text.bytes))
     }
 
@@ -48,7 +50,10 @@ extension Account {
     /// Throws what `put` would for `condition`, so that a caller need not produce a value in vain.
     package func check(_ condition: PutOptions.Condition, for name: ItemName) throws {
         guard condition != .none else { return }
-        try read { try Editor.check(condition, name: name, current: $0.current(name)) }
+        fileInbox()
+        let current = try read { try $0.current(name) }
+        try Editor.check(
+            condition, name: name, current: current?.isExpired(at: vault.environment.now()) == true ? nil : current)
     }
 
     /// Removes all of `names`, or none if one is missing.
@@ -79,13 +84,14 @@ extension Account {
 
     /// The kept versions of `name`, oldest first, with the keys of their fields.
     package func history(of name: ItemName) throws -> [(version: Version, fields: [String])] {
-        try read { tables in
+        try use(Activity(.list, names: [name.description])) { tables in
             _ = try find(name, number: nil, in: tables)
             var history: [(Version, [String])] = []
             try tables.forEachVersion(of: name) { version in
+                guard !version.isExpired(at: vault.environment.now()) else { return }
                 var summary = version
                 summary.sealedBody = []
-                history.append((summary, try open(version, in: tables).fields.sorted.map(\.key)))
+                history.append((summary, try tables.cipher.openIfHere(version)?.fields.sorted.map(\.key) ?? []))
             }
             return history
         }
@@ -109,27 +115,36 @@ extension Account {
     package func keep() throws -> Int { try read { try $0.keep() } }
 
     /// Sets how many versions to keep. Each item is pruned when it is next written, so a slip can be undone.
-    package func setKeep(_ count: Int) throws { try Change(self).commit { try $0.tables.setKeep(count) } }
+    package func setKeep(_ count: Int) throws {
+        try Change(self).commit { editor in
+            try editor.tables.setKeep(count)
+            editor.tables.activity.append(Activity(.manage))
+        }
+    }
 
     /// Reads in batches and calls `each` between them, so that a slow consumer holds no lock.
     private func forEach<Element>(
         _ prefix: Prefix, batch: Int, load: (ItemName, Tables) throws -> Element?, _ each: (Element) throws -> Void
     ) throws {
         var last: ItemName?
-        repeat {
-            let elements = try read { tables in
-                let names = try tables.names(prefix, after: last, limit: batch)
-                last = names.count == batch ? names.last : nil
-                return try names.compactMap { try load($0, tables) }
-            }
-            try elements.forEach(each)
-        } while last != nil
+        let next = { [self] (tables: Tables) in
+            let names = try tables.names(prefix, after: last, limit: batch)
+            let expired = try tables.expiredItems(at: vault.environment.now())
+            last = names.count == batch ? names.last : nil
+            return expired.isEmpty ? names : names.filter { !expired.contains($0) }
+        }
+        try use(Activity(.list)) { tables in try next(tables).compactMap { try load($0, tables) } }.forEach(each)
+        while last != nil { try read { tables in try next(tables).compactMap { try load($0, tables) } }.forEach(each) }
     }
 
     private func find(_ name: ItemName, number: Int?, in tables: Tables) throws -> Version {
         guard let current = try tables.current(name) else { throw VaultError.noItem(name) }
+        let now = vault.environment.now()
+        guard !current.isExpired(at: now) else {
+            throw VaultError(.notFound, "\(name.quoted) has expired", remedy: "store it again with `vaultctl put`")
+        }
         guard let number, number != current.number else { return current }
-        guard let version = try tables.version(number, of: name) else {
+        guard let version = try tables.version(number, of: name), !version.isExpired(at: now) else {
             throw VaultError(
                 .notFound, "\(name.quoted) has no version \(number)",
                 remedy: "`vaultctl history NAME` shows those that are kept")

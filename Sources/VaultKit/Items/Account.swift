@@ -12,9 +12,12 @@ public final class Account {
     let directory: any Directory
     private(set) var keys: AccountKeys
     private var database: Database
-    private var blobDirectory: Blobs?
+    /// Whether reads must look into the inbox, because it has not been filed.
+    var overlaysInbox = false
+    private weak var writerLock: ByteLock?
 
     var locks: LockByte.OfAccount { LockByte.OfAccount(record.id) }
+    var access: Access { vault.keyring.access(to: record.protection) }
 
     /// Opens the generation that `record` names. A rotation may have removed it, so see `Vault.open`.
     init(_ record: AccountRecord, keys: AccountKeys, in vault: Vault) throws {
@@ -22,7 +25,7 @@ public final class Account {
         self.keys = keys
         self.vault = vault
         do {
-            directory = try vault.directory.openDirectory(Layout.accounts).openDirectory(record.id.description)
+            directory = try vault.home(of: record)
             let (lockFile, refusal) = try vault.directory.openForWritingIfAllowed(Layout.effaceable)
             database = try Database(
                 Layout.database(generation: record.generation), in: directory,
@@ -34,16 +37,7 @@ public final class Account {
         }
     }
 
-    func blobs() throws -> Blobs {
-        if let blobDirectory { return blobDirectory }
-        do {
-            let blobs = Blobs(directory: try directory.openDirectory(Layout.blobs))
-            blobDirectory = blobs
-            return blobs
-        } catch let error as VaultError where error.isAbsence || error.isWrongKind {
-            throw VaultError.damaged("the directory of large values is missing")
-        }
-    }
+    func blobs() throws -> Blobs { try Blobs(in: directory) }
 
     /// The bytes of `value`. Damage to them is said of `name`, if that is given.
     func content(of value: Value, name: ItemName? = nil) throws -> any ByteSource {
@@ -60,9 +54,7 @@ public final class Account {
             let result = try explaining {
                 try database.read { connection -> Result? in
                     guard try isCurrent(in: vault.keystore()) else { return nil }
-                    guard try vault.environment.schema.isBehind(connection) else { return try body(tables(connection)) }
-                    // Reading changes no file: an older format is upgraded on disk by the first write.
-                    return try body(tables(upgradedCopy(of: connection)))
+                    return try body(view(of: connection))
                 }
             }
             if let result { return result }
@@ -113,10 +105,10 @@ public final class Account {
         }
     }
 
-    func lockForWriting() throws -> ByteLock {
-        guard let lock = try vault.tryLock(locks.writer, .exclusive, patience: vault.environment.patience) else {
-            throw VaultError.busy("account \(record.name.quoted)")
-        }
+    /// Keeps other writers out for as long as the result lives. This object can still write.
+    func lockForWriting(patience: Duration? = nil) throws -> ByteLock {
+        let lock = try writerLock ?? vault.lockForWriting(record, patience: patience)
+        writerLock = lock
         return lock
     }
 
@@ -124,7 +116,7 @@ public final class Account {
     func explain(_ error: any Error) -> any Error {
         guard let failure = error as? VaultError, failure.kind == .damaged || failure.isAbsence else { return error }
         do {
-            return try vault.keystore().account(record.id) == nil ? wiped : error
+            return try vault.keystore().account(record.id) == nil ? VaultError.wiped(record) : error
         } catch let cause as VaultError where cause.kind == .noVault {
             return cause
         } catch {
@@ -136,31 +128,42 @@ public final class Account {
         do { return try body() } catch { throw explain(error) }
     }
 
-    private func isCurrent(in keystore: Keystore) -> Bool {
+    func isCurrent(in keystore: Keystore) -> Bool {
         keystore.account(record.id)?.generation == record.generation
     }
 
-    private func reopen() throws {
-        guard let fresh = try vault.open(record.id) else { throw wiped }
+    func reopen() throws {
+        guard let fresh = try vault.open(record.id) else { throw VaultError.wiped(record) }
         (record, keys, database) = (fresh.record, fresh.keys, fresh.database)
     }
 
     private func tables(_ connection: Connection) throws -> Tables {
-        try Tables(connection, cipher: VersionCipher(keys: keys, account: record.id, generation: record.generation))
+        try Tables(
+            connection,
+            cipher: VersionCipher(keys: keys, account: record.id, generation: record.generation, device: vault.device))
     }
 
-    private func upgradedCopy(of connection: Connection) throws -> Connection {
+    /// The tables as a reader should see them. Reading changes no database, so a format that is older, or an inbox
+    /// that could not be filed, is dealt with in a private copy.
+    private func view(of connection: Connection) throws -> Tables {
+        let filing = try overlaysInbox ? Filing(self) : nil
+        guard try vault.environment.schema.isBehind(connection) || filing?.isEmpty == false else {
+            return try tables(connection)
+        }
         guard let copy = try database.snapshot(of: connection) else {
             throw VaultError(
-                .failed, "there is no room to read a database of an older format",
-                remedy: "free some space, or set TMPDIR")
+                .failed, "there is no room for a working copy of the database", remedy: "free some space, or set TMPDIR"
+            )
         }
         try vault.environment.schema.upgrade(copy)
-        return copy
+        try filing?.overlay(on: tables(copy), now: vault.environment.now())
+        return try tables(copy)
     }
+}
 
-    private var wiped: VaultError {
-        VaultError(
+extension VaultError {
+    static func wiped(_ record: AccountRecord) -> Self {
+        Self(
             .notFound, "account \(record.name.quoted) was wiped or replaced meanwhile",
             remedy: "`vaultctl account list` shows the accounts")
     }
@@ -177,15 +180,18 @@ extension AccountKeys {
 
     /// Makes the database of `record`'s generation in `directory`, and syncs both.
     func createDatabase(
-        for record: AccountRecord, in directory: any Directory, of vault: ID<Vault>, schema: Schema,
+        for record: AccountRecord, in directory: any Directory, of vault: ID<Vault>, environment: Environment,
         fill: (Tables) throws -> Void
     ) throws {
         try Database.create(
             Layout.database(generation: record.generation), in: directory, cipher: cipher(for: record, in: vault)
         ) { connection in
-            try schema.create(in: connection)
+            try environment.schema.create(in: connection)
             let tables = try Tables(
-                connection, cipher: VersionCipher(keys: self, account: record.id, generation: record.generation))
+                connection,
+                cipher: VersionCipher(
+                    keys: self, account: record.id, generation: record.generation,
+                    device: DeviceKeys(environment.deviceSecret, vault: vault)))
             try fill(tables)
             try tables.finish()
         }

@@ -39,18 +39,20 @@ package enum Blob {
 struct Blobs {
     let directory: any Directory
 
-    /// Writes and syncs a new blob, or leaves nothing. Its name is durable once `directory` has been synced.
-    func write(_ source: any ByteSource, under key: borrowing Key<ItemKey>) throws -> (id: ID<Blob>, size: Int) {
-        let id = ID<Blob>()
+    init(in home: any Directory) throws {
         do {
-            let file = try directory.open(id.description, .create)
-            let size = try Blob.seal(source, under: key, to: FileCursor(file))
-            try file.sync()
-            return (id, size)
-        } catch {
-            try? remove(id)
-            throw error
+            directory = try home.openDirectory(Layout.blobs)
+        } catch let error as VaultError where error.isAbsence || error.isWrongKind {
+            throw VaultError.damaged("the directory of large values is missing")
         }
+    }
+
+    /// Writes and syncs a new blob, and returns its value's size. Its name is durable once `directory` is synced.
+    func write(_ source: any ByteSource, as id: ID<Blob>, under key: borrowing Key<ItemKey>) throws -> Int {
+        let file = try directory.open(id.description, .create)
+        let size = try Blob.seal(source, under: key, to: FileCursor(file))
+        try file.sync()
+        return size
     }
 
     /// The plaintext of a blob. It stays readable whatever then happens to the file's name.

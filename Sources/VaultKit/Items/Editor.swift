@@ -16,6 +16,11 @@ package struct PutOptions {
     /// Whether an empty value may take the place of an existing one.
     package var allowsEmptying = true
 
+    /// How long the version lives. When the current version expires, the whole item goes.
+    package var lifetime: Period?
+    /// Whether to bind the item to this machine. Later versions stay bound.
+    package var isDeviceOnly = false
+
     package init() {}
 }
 
@@ -35,24 +40,68 @@ package struct Editor {
                 .conflict, "the input was empty, so \(name.quoted) was not replaced",
                 remedy: "add --force to store an empty value")
         }
-        var fields = Fields()
-        if let current, options.inheritsFields { fields = try tables.cipher.open(current).fields }
-        for key in options.removedFields { fields.remove(key) }
-        for (key, text) in options.fields.sorted { try fields.set(key, to: text) }
-
+        let fields = try fields(inheriting: current, options)
         var version = try successor(of: name, current: current)
-        tables.cipher.seal(value, fields: fields, into: &version)
-        try tables.insert(version)
-        if current != nil {
-            for number in try tables.numbers(of: name).dropLast(tables.keep()) {
-                if let old = try tables.version(number, of: name) { try retire(old) }
+        version.expires = options.lifetime.map { now + $0.seconds }
+        version.isDeviceOnly = options.isDeviceOnly || current?.isDeviceOnly == true
+        try tables.cipher.seal(value, fields: fields, into: &version)
+        try append(version, after: current)
+        tables.note(.write, name)
+        return version
+    }
+
+    func fields(inheriting current: Version?, _ options: PutOptions) throws -> Fields {
+        var fields = Fields()
+        if let current, options.inheritsFields {
+            do { fields = try tables.cipher.open(current).fields } catch let error as VaultError {
+                throw error.about(current.name.quoted)
             }
         }
-        return version
+        for key in options.removedFields { fields.remove(key) }
+        for (key, text) in options.fields.sorted { try fields.set(key, to: text) }
+        return fields
+    }
+
+    /// Inserts the newest version of an item, and prunes those that the account no longer keeps.
+    func append(_ version: Version, after current: Version?) throws {
+        try tables.insert(version)
+        guard let current else { return }
+        for number in try tables.numbers(of: version.name).dropLast(tables.keep()) {
+            if let old = try tables.version(number, of: version.name) { try retire(old) }
+        }
+        // It is the item that is bound to this machine, so its earlier versions are too.
+        guard version.isDeviceOnly, !current.isDeviceOnly, try tables.cipher.openIfHere(version) != nil else { return }
+        try tables.forEachVersion(of: version.name) { old in
+            guard !old.isDeviceOnly else { return }
+            var bound = old
+            bound.isDeviceOnly = true
+            try tables.cipher.rewrap(old, from: tables.cipher, into: &bound)
+            try tables.delete(old)
+            try tables.insert(bound)
+        }
+    }
+
+    /// Destroys each version whose time is up, and the whole item where that is the current one.
+    func destroyExpired() throws {
+        for (name, number) in try tables.expired(at: now) {
+            guard let version = try tables.version(number, of: name) else { continue }
+            if try tables.numbers(of: name).last == number {
+                try destroy(name)
+                tables.note(.expire, name)
+            } else {
+                try retire(version)
+            }
+        }
     }
 
     /// Destroys every version of `name` and leaves a tombstone, or returns false if there is no such item.
     @discardableResult package func remove(_ name: ItemName) throws -> Bool {
+        guard try destroy(name) else { return false }
+        tables.note(.remove, name)
+        return true
+    }
+
+    @discardableResult func destroy(_ name: ItemName) throws -> Bool {
         guard let current = try tables.current(name) else { return false }
         let tombstone = try successor(of: name, current: current)
         try tables.forEachVersion(of: name, retire)
@@ -86,13 +135,14 @@ package struct Editor {
             (copy.name, copy.number, copy.id, copy.parents) = (
                 new, max(next.number, original.number), next.id, next.parents
             )
-            tables.cipher.wrap(try tables.cipher.unwrapKey(of: original), into: &copy)
+            try tables.cipher.rewrap(original, from: tables.cipher, into: &copy)
             previous = copy
             // A blob passes to the copy, so the original must let go of it first.
             if copy.blob == nil { try tables.insert(copy) } else { blobs.append(copy) }
         }
         try remove(old)
         for copy in blobs { try tables.insert(copy) }
+        tables.note(.write, new)
     }
 
     static func check(_ condition: PutOptions.Condition, name: ItemName, current: Version?) throws {
@@ -109,7 +159,7 @@ package struct Editor {
     }
 
     /// The next entry in the history of `name`, with no value yet.
-    private func successor(of name: ItemName, current: Version?) throws -> Version {
+    func successor(of name: ItemName, current: Version?) throws -> Version {
         let past = try tables.lastPast(name)
         let number = max(current?.number ?? 0, past?.number ?? 0)
         guard number < Version.numberLimit else {

@@ -14,16 +14,22 @@ package struct Moment {
     }
 
     /// The current version of `name` without opening it, or nil if there is no such item.
-    package func version(of name: ItemName) throws -> Version? { try tables.current(name) }
+    package func version(of name: ItemName) throws -> Version? {
+        try tables.current(name).flatMap { $0.isExpired(at: account.vault.environment.now()) ? nil : $0 }
+    }
 
     /// The first `limit` names that `prefix` covers, in order.
-    package func names(_ prefix: Prefix, limit: Int) throws -> [ItemName] { try tables.names(prefix, limit: limit) }
+    package func names(_ prefix: Prefix, limit: Int) throws -> [ItemName] {
+        let expired = try tables.expiredItems(at: account.vault.environment.now())
+        let names = try tables.names(prefix, limit: limit + min(expired.count, .max - limit))
+        return Array(names.lazy.filter { !expired.contains($0) }.prefix(limit))
+    }
 }
 
 extension Account {
     /// Runs `body` in one read transaction. Writers wait for it, so it must not wait for anything itself.
     package func atOneMoment<Result>(_ body: (Moment) throws -> Result) throws -> Result {
-        try read { try body(Moment(account: self, tables: $0)) }
+        try use { try body(Moment(account: self, tables: $0)) }
     }
 
     /// Removes each item that is still at the given version, and leaves any that has changed since it was read.

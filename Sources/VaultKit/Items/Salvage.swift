@@ -31,8 +31,9 @@ extension Account {
             var whole: Version?
             let found = try damage {
                 let version = try load()
-                let value = try tables.cipher.open(version).value
-                if value.blob != nil { try vault.environment.observed(content(of: value)).copy(to: DiscardingSink()) }
+                if let value = try tables.cipher.openIfHere(version)?.value, value.blob != nil {
+                    try vault.environment.observed(content(of: value)).copy(to: DiscardingSink())
+                }
                 whole = version
             }
             if let error = found.map(explain) {

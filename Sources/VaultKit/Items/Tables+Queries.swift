@@ -67,6 +67,22 @@ extension Tables {
         try !names(Prefix(stem: name, coversStem: false), limit: 1).isEmpty
     }
 
+    /// Versions whose time is up.
+    func expired(at now: Timestamp, limit: Int = .max) throws -> [(name: ItemName, number: Int)] {
+        var versions: [(ItemName, Int)] = []
+        try connection.query(
+            "SELECT name, number FROM versions WHERE expires <= ? LIMIT ?", .integer(now.seconds), .integer(limit)
+        ) {
+            versions.append((ItemName(stored: $0.blob(0)), $0.integer(1)))
+        }
+        return versions
+    }
+
+    /// The items that no longer exist because their current version has expired, though their rows still do.
+    func expiredItems(at now: Timestamp) throws -> Set<ItemName> {
+        Set(try expired(at: now).filter { try numbers(of: $0.name).last == $0.number }.map(\.name))
+    }
+
     /// Where each large value is, if its key is older than `generation`.
     func largeValues(before generation: Int = .max) throws -> [(blob: ID<Blob>, size: Int)] {
         var values: [(ID<Blob>, Int)] = []

@@ -12,6 +12,8 @@ final class Tables {
     /// The blobs that rows have come to name, and those that they have ceased to.
     private(set) var adoptedBlobs: Set<ID<Blob>> = []
     private(set) var releasedBlobs: Set<ID<Blob>> = []
+    /// What the transaction does, for the log.
+    var activity: [Activity] = []
     private let digestKey: Shared<Key<Authenticating>>
     private var digestChange: UInt128?
 
@@ -40,6 +42,9 @@ final class Tables {
         subtract(version.digestInput)
         if let blob = version.blob, adoptedBlobs.remove(blob) == nil { releasedBlobs.insert(blob) }
     }
+
+    /// Takes charge of a blob that is durable already, so that it goes unless a row names it at the end.
+    func takeOver(_ blob: ID<Blob>) { releasedBlobs.insert(blob) }
 
     func insert(_ past: PastVersion) throws {
         try connection.execute(

@@ -37,6 +37,14 @@ package struct Version {
 
     package var algorithm: Algorithm { blob == nil ? .inline : .stream }
 
+    /// Whether its key is also wrapped by one machine's device secret. Such a version is in no backup.
+    package internal(set) var isDeviceOnly: Bool {
+        get { flags & 1 != 0 }
+        set { flags = flags & ~1 | (newValue ? 1 : 0) }
+    }
+
+    func isExpired(at now: Timestamp) -> Bool { expires.map { $0 <= now } ?? false }
+
     /// What the row adds to the account's digest.
     var digestInput: Bytes {
         BinaryWriter.encode { writer in

@@ -11,13 +11,21 @@ enum FileKey {}
 final class AccountKeys {
     let database: Key<DatabaseKey>
     let file: Key<FileKey>
+    /// What authenticates the inbox of an `unless-open` account. It comes of the device secret, so it is never rotated.
+    let inboxMAC: Shared<Key<Authenticating>>?
 
-    init(database: consuming Key<DatabaseKey>, file: consuming Key<FileKey>) {
+    init(database: consuming Key<DatabaseKey>, file: consuming Key<FileKey>, inboxMAC: Shared<Key<Authenticating>>?) {
         self.database = database
         self.file = file
+        self.inboxMAC = inboxMAC
     }
 
-    convenience init() throws { try self.init(database: .random(), file: .random()) }
+    convenience init(inboxMAC: Shared<Key<Authenticating>>?) throws {
+        try self.init(database: .random(), file: .random(), inboxMAC: inboxMAC)
+    }
+
+    /// The private key that opens the inbox's entries.
+    func inboxKey() throws -> Key<X25519> { try database.derive("vaultctl/1/inbox") }
 }
 
 /// What the keystore says of an account. It is authenticated when, and only when, its keys are opened.
@@ -34,6 +42,8 @@ package struct AccountRecord: Equatable, Sendable {
     package internal(set) var rotated: Timestamp
     /// If a rotation of every key is unfinished, the generation that each large value's key has yet to reach.
     package internal(set) var pendingGeneration: Int?
+    /// The inbox's public key and its MAC, or nothing if the account has no inbox.
+    private var inbox = Bytes()
     private var wrappedKeys: [Bytes] = []
 
     init(name: Label, protection: Protection, created: Timestamp) {
@@ -48,20 +58,53 @@ package struct AccountRecord: Equatable, Sendable {
     func isOtherGeneration(_ file: String) -> Bool { Layout.generation(of: file).map { $0 != generation } ?? false }
 
     /// Wraps `keys` and binds them to everything else in the record.
-    mutating func seal(_ keys: AccountKeys, under classKey: ClassKey, in vault: ID<Vault>) {
+    mutating func seal(_ keys: AccountKeys, under classKey: ClassKey, in vault: ID<Vault>) throws {
+        inbox =
+            try keys.inboxMAC.map { mac in
+                let key = try keys.inboxKey().publicKey
+                return key.bytes + mac.value.hmac(inboxContext(key, vault))
+            } ?? []
         wrappedKeys = [
             classKey.value.wrap(keys.database, context: context("database key", vault)),
             classKey.value.wrap(keys.file, context: context("file key", vault)),
         ]
+        if let mac = keys.inboxMAC {
+            wrappedKeys.append(classKey.value.wrap(mac.value, context: context("inbox mac key", vault)))
+        }
     }
 
     func open(with classKey: ClassKey, in vault: ID<Vault>) throws -> AccountKeys {
-        guard wrappedKeys.count == 2,
+        let changed = VaultError.damaged("the keystore's record of account \(name.quoted) was changed")
+        guard wrappedKeys.count == (inbox.isEmpty ? 2 : 3),
             let database: Key<DatabaseKey> = try classKey.value.unwrap(
                 wrappedKeys[0], context: context("database key", vault)),
             let file: Key<FileKey> = try classKey.value.unwrap(wrappedKeys[1], context: context("file key", vault))
-        else { throw VaultError.damaged("the keystore's record of account \(name.quoted) was changed") }
-        return AccountKeys(database: database, file: file)
+        else { throw changed }
+        let mac = try wrappedKeys.dropFirst(2).first.map { wrapped in
+            guard
+                let key: Key<Authenticating> = try classKey.value.unwrap(
+                    wrapped, context: context("inbox mac key", vault))
+            else { throw changed }
+            return Shared(key)
+        }
+        return AccountKeys(database: database, file: file, inboxMAC: mac)
+    }
+
+    /// The public key that a locked `put` is sealed to, or nil unless `mac` vouches for it.
+    func inboxKey(checkedWith mac: Shared<Key<Authenticating>>, in vault: ID<Vault>) -> PublicKey? {
+        guard let key = PublicKey(Bytes(inbox.prefix(PublicKey.size))),
+            mac.value.verifyHMAC(Bytes(inbox.dropFirst(PublicKey.size)), of: inboxContext(key, vault))
+        else { return nil }
+        return key
+    }
+
+    private func inboxContext(_ key: PublicKey, _ vault: ID<Vault>) -> Bytes {
+        place("inbox key") {
+            $0.raw(vault.bytes + id.bytes)
+            $0.text(name.description)
+            $0.i64(generation)
+            $0.raw(key.bytes)
+        }
     }
 
     private func context(_ kind: String, _ vault: ID<Vault>) -> Bytes {
@@ -80,6 +123,7 @@ package struct AccountRecord: Equatable, Sendable {
         writer.i64(generation)
         writer.time(rotated)
         writer.i64(pendingGeneration ?? 0)
+        writer.counted(inbox)
     }
 
     func encode(to writer: inout BinaryWriter) {
@@ -97,6 +141,7 @@ package struct AccountRecord: Equatable, Sendable {
         rotated = try reader.time()
         let pending = try reader.i64()
         pendingGeneration = pending == 0 ? nil : pending
+        inbox = try reader.counted()
         wrappedKeys = try reader.list(limit: 8) { try $0.counted() }
     }
 }

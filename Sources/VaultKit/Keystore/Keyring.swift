@@ -23,12 +23,22 @@ package struct CredentialSource {
 /// Finds the keys that a vault needs, and remembers enough to follow rotations without asking again.
 final class Keyring {
     private let source: CredentialSource
+    private let device: DeviceKeys
+    private let agent: AgentClient?
+    private let attempts: Attempts
+    /// Class keys that came without a credential.
+    private var lent: [KeyClass: (keySet: ID<KeySet>, key: ClassKey, access: Access)] = [:]
     /// The slot that was opened, and its private key.
     private(set) var opened: (slot: Slot, privateKey: Shared<Key<X25519>>)?
     /// The keys last opened, and the seal of the keystore that they authenticated.
     private var cached: (sealedRoster: Bytes, authenticated: Bytes, keys: MasterKeys)?
 
-    init(_ source: CredentialSource) { self.source = source }
+    init(_ source: CredentialSource, device: DeviceKeys, agent: AgentClient?, attempts: Attempts) {
+        self.source = source
+        self.device = device
+        self.agent = agent
+        self.attempts = attempts
+    }
 
     /// Opens the master key, which takes a credential. The first call may prompt and be slow, so hold no lock for it.
     @discardableResult func master(of keystore: Keystore) throws -> MasterKeys {
@@ -42,18 +52,49 @@ final class Keyring {
             else { throw Self.wrongCredential("the credential has been changed or removed meanwhile") }
             keys = reopened
         } else {
-            let credential = try source.given() ?? source.ask()
-            guard let match = try Self.match(credential, in: keystore) else {
-                throw Self.wrongCredential(credential.isKey ? "that key does not open this vault" : "wrong passcode")
-            }
+            let match = try admit(source.given() ?? source.ask(), to: keystore)
             (opened, keys) = ((match.slot, match.privateKey), match.keys)
         }
         try remember(keys, of: keystore)
         return keys
     }
 
+    /// A class key, asking for a credential if nothing else yields it.
     func classKey(for protection: Protection, of keystore: Keystore) throws -> ClassKey {
-        try master(of: keystore)[protection.keyClass]
+        try availableKey(for: protection, of: keystore) ?? master(of: keystore)[protection.keyClass]
+    }
+
+    /// A class key that can be had without asking: through a given credential, the device secret or the agent.
+    func availableKey(for protection: Protection, of keystore: Keystore) throws -> ClassKey? {
+        let keyClass = protection.keyClass
+        if try opened != nil || source.given() != nil { return try master(of: keystore)[keyClass] }
+        if let held = lent[keyClass], held.keySet == keystore.keySet { return held.key }
+        if keyClass == .device, let key = try deviceClassKey(of: keystore) {
+            lent[keyClass] = (keystore.keySet, key, Access(way: .device))
+            return key
+        }
+        guard let reply = try agent?.exchange(.key(keystore.keySet, keyClass)), let key = reply.keys[keyClass] else {
+            return nil
+        }
+        lent[keyClass] = (keystore.keySet, key, Access(way: .agent, slot: reply.status.slot))
+        return key
+    }
+
+    /// The key of class `device`, if this machine is enrolled.
+    func deviceClassKey(of keystore: Keystore) throws -> ClassKey? {
+        guard !keystore.sealedDeviceKey.isEmpty, let privateKey = try device.privateKey() else { return nil }
+        for box in keystore.sealedDeviceKey {
+            if let key: Key<ClassKeyRole> = try privateKey.value.unseal(box, context: keystore.context(.device)) {
+                return ClassKey(key)
+            }
+        }
+        return nil
+    }
+
+    /// How the key of `protection` was last got.
+    func access(to protection: Protection) -> Access {
+        opened.map { Access(way: .credential, slot: $0.slot.label) } ?? lent[protection.keyClass]?.access
+            ?? Access(way: .credential)
     }
 
     /// Takes on keys that this process has just made, and the slot that replaces the one that it used.
@@ -62,15 +103,34 @@ final class Keyring {
         try remember(keys, of: keystore)
     }
 
+    typealias Match = (slot: Slot, privateKey: Shared<Key<X25519>>, keys: MasterKeys)
+
+    /// Tries a credential, counting and delaying passcodes that are wrong. A key cannot be guessed, so it is spared.
+    private func admit(_ credential: Credential, to keystore: Keystore) throws -> Match {
+        if !credential.isKey { try attempts.checkDelay() }
+        var firstMiss: Shared<Key<X25519>>?
+        if let match = try Self.match(credential, in: keystore, missed: { firstMiss = firstMiss ?? $0 }) {
+            if !credential.isKey { attempts.clear(warning: true) }
+            return match
+        }
+        guard !credential.isKey else { throw Self.wrongCredential("that key does not open this vault") }
+        guard let firstMiss else {
+            throw Self.wrongCredential("this vault has no passcode").advising("give one of its keys")
+        }
+        throw try attempts.fail(with: firstMiss, limit: keystore.failureLimit)
+    }
+
     /// The first slot that `credential` opens, leaving out the one called `skipped`.
     static func match(
-        _ credential: Credential, in keystore: Keystore, except skipped: Label? = nil
-    ) throws -> (slot: Slot, privateKey: Shared<Key<X25519>>, keys: MasterKeys)? {
+        _ credential: Credential, in keystore: Keystore, except skipped: Label? = nil,
+        missed: (Shared<Key<X25519>>) -> Void = { _ in }
+    ) throws -> Match? {
         var failure: VaultError?
         for (index, slot) in keystore.slots.enumerated() where slot.label != skipped {
             do {
                 for privateKey in try slot.privateKeys(for: credential) {
                     guard let keys = try MasterKeys.open(keystore, slot: index, with: privateKey.value) else {
+                        missed(privateKey)
                         continue
                     }
                     return (slot, privateKey, keys)

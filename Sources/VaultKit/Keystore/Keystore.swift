@@ -9,6 +9,8 @@ package struct Keystore: Equatable, Sendable {
     package let created: Timestamp
     /// Counts the master and class keys from 1.
     package internal(set) var generation = 1
+    /// Names this generation of keys to an agent. Two copies of a vault can reach one generation with different keys.
+    var keySet = ID<KeySet>()
     package internal(set) var rotated: Timestamp
     package internal(set) var slots: [Slot] = []
     var settings: [String: String] = [:]
@@ -63,6 +65,7 @@ package struct Keystore: Equatable, Sendable {
             writer.raw(id.bytes)
             writer.time(created)
             writer.i64(generation)
+            writer.raw(keySet.bytes)
             writer.time(rotated)
             writer.list(slots) { $1.encode(to: &$0) }
             writer.list(settings.sorted { $0.key.precedes($1.key) }) {
@@ -86,6 +89,7 @@ package struct Keystore: Equatable, Sendable {
         id = try reader.id()
         created = try reader.time()
         generation = try reader.generation()
+        keySet = try reader.id()
         rotated = try reader.time()
         slots = try reader.list(limit: Slot.countLimit) { try Slot(from: &$0) }
         for (key, value) in try reader.list(limit: 64, { try ($0.text(), $0.text()) }) { settings[key] = value }

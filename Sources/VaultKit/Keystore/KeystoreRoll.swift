@@ -54,7 +54,7 @@ final class KeystoreRoll {
 
     /// Removes the drafts that cut rolls left.
     func discardDrafts() throws {
-        for name in [Layout.draft, Layout.forcedDraft, Layout.firstKeystore] {
+        for name in Layout.drafts {
             try ifPresent { try directory.remove(name) }
         }
     }

@@ -12,6 +12,15 @@ struct Roster {
     var settings: [String: String] = [:]
 }
 
+extension Roster {
+    /// Lets this machine open class `device`, making its device secret if it has none.
+    mutating func enrol(_ device: DeviceKeys) throws {
+        guard let key = try device.privateKey(creating: true)?.value.publicKey, !devices.contains(key) else { return }
+        // The machine that was enrolled longest ago makes room. A credential still opens everything there.
+        devices = (devices + [key]).suffix(Keystore.deviceLimit)
+    }
+}
+
 /// One generation of the master and class keys.
 final class MasterKeys {
     private let master: Key<MasterKey>
@@ -27,6 +36,8 @@ final class MasterKeys {
     }
 
     subscript(keyClass: KeyClass) -> ClassKey { classKeys[keyClass.rawValue] }
+
+    var all: [KeyClass: ClassKey] { Dictionary(uniqueKeysWithValues: zip(KeyClass.allCases, classKeys)) }
 
     /// Opens slot number `index`, or returns nil if `privateKey` is not its key.
     static func open(_ keystore: Keystore, slot index: Int, with privateKey: borrowing Key<X25519>) throws

@@ -12,6 +12,13 @@ package protocol ProgressObserver: AnyObject {
 /// What a vault takes from its surroundings.
 package struct Environment {
     package var now: () -> Timestamp = Clock.now
+    package var uptime: () -> Duration = Clock.uptime
+    package var bootID: () -> Bytes = { Host.bootID }
+    package var deviceSecret: any DeviceSecretStore = DeviceSecretFile()
+    /// What the log calls whatever is being done.
+    package var command = "library"
+    /// Hears of what matters although nothing has failed.
+    package var warn: (String) -> Void = { _ in }
     /// How long to wait for another process before giving up.
     package var patience = Duration.seconds(15)
     /// How long a wipe waits for another process before going ahead regardless.

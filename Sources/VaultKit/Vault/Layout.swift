@@ -10,14 +10,20 @@ package enum Layout {
     static let forcedDraft = "keystore.wipe"
     /// The first keystore. While it has this name, the vault has not been made yet.
     static let firstKeystore = "keystore.init"
+    /// The count of wrong passcodes, while there are any.
+    package static let attempts = "attempts"
     package static let accounts = "accounts"
+    package static let inbox = "inbox"
     package static let blobs = "blobs"
     /// Marks work on large values that, if cut, may leave blobs that no row names.
     private static let markerPrefix = "work-"
 
-    static let topFiles = [keystore, draft, forcedDraft, firstKeystore, effaceable]
+    static let drafts = [draft, forcedDraft, firstKeystore]
+    static let topFiles = drafts + [keystore, effaceable, attempts]
 
     package static func database(generation: Int) -> String { "\(generation).db" }
+    package static func log(generation: Int) -> String { "\(generation).log" }
+    static func logDraft(for log: String) -> String { log + ".new" }
     static func newMarker() -> String { markerPrefix + ID<Layout>().description }
     static func isID(_ name: String) -> Bool { ID<Layout>(hex: name) != nil }
 
@@ -28,7 +34,8 @@ package enum Layout {
     /// Every file that an account may have for one generation of its keys.
     static func files(generation: Int) -> [String] {
         let name = database(generation: generation)
-        return [Database.journalName(for: name), name]
+        let log = log(generation: generation)
+        return [name, Database.journalName(for: name), log, logDraft(for: log)]
     }
 
     /// The key generation that a file in an account's directory belongs to, if it belongs to one.
@@ -50,6 +57,8 @@ package enum LockByte {
     package static let administration = 2
     /// Held by a wipe that rolls without `roll`. It has no locked neighbour, which the kernel would merge with it.
     package static let forcing = 4
+    /// Held to change the count of wrong passcodes.
+    static let attempts = 6
 
     /// The locks of one account.
     package struct OfAccount {
@@ -63,6 +72,8 @@ package enum LockByte {
         var staging: Int { first + 1 }
         /// Shared by whoever reads a snapshot, and so needs blobs that rows may name no longer.
         var pin: Int { first + 2 }
+        /// Held to append to the log, and by a rotation from sealing the log anew until the switch.
+        package var log: Int { first + 3 }
         /// The first of SQLite's bytes.
         var database: Int { first + 8 }
     }

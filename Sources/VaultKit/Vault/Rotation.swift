@@ -24,6 +24,8 @@ struct Rotation {
     var edit: (inout Roster) throws -> Void = { _ in }
     /// The slot that `edit` puts in place of another.
     var replacement: NewSlot?
+    /// The one account to give new keys, and the class that it gets with them.
+    var reclassed: (id: ID<Account>, protection: Protection)?
 
     init(_ vault: Vault, scope: RotationScope) {
         self.vault = vault
@@ -34,8 +36,9 @@ struct Rotation {
         try vault.authenticate()
         try vault.administer { keystore in
             try switchKeys(of: keystore)
-            try ValueRotation(vault: vault).finish()
+            if reclassed == nil { try ValueRotation(vault: vault).finish() }
         }
+        if scope == .master { vault.recordCommand() }
     }
 
     /// Rotates for a change of slots, which comes last so that a failure leaves the old credential working.
@@ -52,37 +55,59 @@ struct Rotation {
     private func switchKeys(of keystore: Keystore) throws {
         var locks: [ByteLock] = []
         var copies: [ID<Account>: (record: AccountRecord, keys: AccountKeys)] = [:]
-        for record in keystore.accounts where scope != .master {
+        let chosen = keystore.accounts.filter { scope != .master && (reclassed == nil || reclassed?.id == $0.id) }
+        for record in chosen {
             try withAccount(record) { account in
                 locks.append(try account.lockForWriting())
+                try tidy(account)
                 copies[record.id] = try copy(account)
             }
+        }
+        // Reads wait for the log's lock, so the logs come last.
+        for record in chosen {
+            guard let copy = copies[record.id] else { continue }
+            try withAccount(record) { locks.append(try $0.carryLog(to: copy.record, keys: copy.keys)) }
         }
         try Interruption.check()
 
         let keys = try MasterKeys()
+        let before = keystore
         var rolled = keystore
         try vault.roll().replace { keystore in
             let old = keystore
             var roster = try vault.keyring.master(of: old).roster(of: old)
             try edit(&roster)
+            let records = old.accounts.map { copies[$0.id]?.record ?? $0 }
+            // A machine is trusted with class `device` only while something is in it.
+            if !records.contains(where: { $0.protection == .device }) { roster.devices = [] }
             keystore.generation += 1
+            keystore.keySet = ID()
             keystore.rotated = vault.environment.now()
             try keys.seal(roster, into: &keystore)
             for (index, record) in old.accounts.enumerated() {
                 var (record, accountKeys) = try copies[record.id] ?? (record, vault.keys(of: record, in: old))
-                record.seal(accountKeys, under: keys[record.protection.keyClass], in: vault.id)
+                try record.seal(accountKeys, under: keys[record.protection.keyClass], in: vault.id)
                 keystore.accounts[index] = record
             }
         } prove: { keystore in
             try prove(keystore, keys: keys)
             rolled = keystore
+            vault.offerToAgent(keys, of: keystore, replacing: before)
         }
         let isOwnSlot = replacement?.member.slot.label == vault.keyring.opened?.slot.label
         try vault.keyring.adopt(keys, of: rolled, slot: isOwnSlot ? replacement : nil)
         locks.removeAll()
+        _ = try? vault.agent?.exchange(.keepOnly(rolled.keySet))
         // The old databases have no key any more, and a later write clears away any that stay.
         try? vault.removeLeftovers()
+    }
+
+    /// Files the inbox, whose key is about to go, and destroys what has expired. The caller holds the writer lock.
+    private func tidy(_ account: Account) throws {
+        try Filing(account)?.run()
+        if try !account.read({ try $0.expired(at: vault.environment.now(), limit: 1).isEmpty }) {
+            try Change(account).commit { _ in }
+        }
     }
 
     /// Copies the account's database under new keys, and reads the copy back.
@@ -90,13 +115,21 @@ struct Rotation {
         var record = account.record
         record.generation += 1
         record.rotated = vault.environment.now()
-        let keys = try AccountKeys()
+        var inboxMAC = account.keys.inboxMAC
+        if let protection = reclassed?.protection {
+            record.protection = protection
+            inboxMAC = protection == .unlessOpen ? try vault.device.inboxKey(for: record.id, creating: true) : nil
+        }
+        let keys = try AccountKeys(inboxMAC: inboxMAC)
         let progress = vault.environment.progress
         try account.read { old in
             progress?.begin("rotating \(record.name)", total: old.work(withBlobs: false).map { 2 * $0 })
-            try keys.createDatabase(for: record, in: account.directory, of: vault.id, schema: vault.environment.schema)
-            { new in
-                try old.scan(settings: new.set, past: new.insert) { version in
+            try keys.createDatabase(for: record, in: account.directory, of: vault.id, environment: vault.environment) {
+                new in
+                let copySetting = { (key: Bytes, value: Bytes) in
+                    if !key.starts(with: Filing.settingPrefix) { try new.set(key, to: value) }
+                }
+                try old.scan(settings: copySetting, past: new.insert) { version in
                     try new.insert(rekey(version, from: old.cipher, to: new.cipher))
                     progress?.advance(by: Tables.unitsPerRow)
                 }
@@ -111,11 +144,10 @@ struct Rotation {
 
     private func rekey(_ version: Version, from old: VersionCipher, to new: VersionCipher) throws -> Version {
         var copy = version
-        if scope == .all, version.blob == nil {
-            let (value, fields) = try old.open(version)
-            new.seal(Value(key: try .random(), content: value.content, size: value.size), fields: fields, into: &copy)
+        if scope == .all, version.blob == nil, let (value, fields) = try old.openIfHere(version) {
+            try new.seal(Value(key: .random(), content: value.content, size: value.size), fields: fields, into: &copy)
         } else {
-            new.wrap(try old.unwrapKey(of: version), into: &copy)
+            try new.rewrap(version, from: old, into: &copy)
         }
         return copy
     }

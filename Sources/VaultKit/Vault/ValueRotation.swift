@@ -53,8 +53,11 @@ struct ValueRotation {
     /// The row is found by its blob each time, since the item may be moved or removed meanwhile.
     private func rekey(_ blob: ID<Blob>, in account: Account) throws {
         let old = try account.read { tables in
-            try tables.version(withBlob: blob).map {
-                (name: $0.name, content: try account.content(of: tables.cipher.open($0).value, name: $0.name))
+            try tables.version(withBlob: blob).flatMap { version in
+                // What is for another device only keeps its own key.
+                try tables.cipher.openIfHere(version).map {
+                    (name: version.name, content: try account.content(of: $0.value, name: version.name))
+                }
             }
         }
         guard let old else { return }
@@ -67,7 +70,7 @@ struct ValueRotation {
             guard var version = try tables.version(withBlob: blob) else { return }
             let fields = try tables.cipher.open(version).fields
             try tables.delete(version)
-            tables.cipher.seal(value, fields: fields, into: &version)
+            try tables.cipher.seal(value, fields: fields, into: &version)
             try tables.insert(version)
         }
     }

@@ -9,7 +9,10 @@ extension Vault {
             }
         }
         try refuseExisting(keystore())
-        _ = try keyring.classKey(for: protection, of: keystore())
+        // A rehearsal gets the keys, which may take a prompt, before any lock is held.
+        var rehearsal = try keystore()
+        try admit(protection, to: &rehearsal)
+        _ = try keyring.classKey(for: protection, of: rehearsal)
         try administer { keystore in
             try refuseExisting(keystore)
             let accounts = try directory.openDirectory(Layout.accounts)
@@ -17,8 +20,28 @@ extension Vault {
                 tables, _ in
                 if let keep { try tables.setKeep(keep) }
             }
-            try roll().replace { try store(account.record, keys: account.keys, in: &$0) }
+            try roll().replace { keystore in
+                try admit(protection, to: &keystore)
+                try store(account.record, keys: account.keys, in: &keystore)
+            }
         }
+    }
+
+    /// Moves an account to another class, or its class to this machine. That takes a credential, and gives it new keys.
+    package func setProtection(of name: Label, to protection: Protection) throws {
+        var rotation = Rotation(self, scope: .keys)
+        rotation.reclassed = (try keystore().account(named: name).id, protection)
+        if protection == .device { rotation.edit = { [device] in try $0.enrol(device) } }
+        try rotation.run()
+    }
+
+    /// Readies `keystore` for an account of class `protection`. Enrolling this machine takes a credential.
+    func admit(_ protection: Protection, to keystore: inout Keystore) throws {
+        guard protection == .device, try keyring.deviceClassKey(of: keystore) == nil else { return }
+        let keys = try keyring.master(of: keystore)
+        var roster = try keys.roster(of: keystore)
+        try roster.enrol(device)
+        try keys.seal(roster, into: &keystore)
     }
 
     /// Makes `name` the account that commands use unless told otherwise.
@@ -31,7 +54,6 @@ extension Vault {
                 try store(record, keys: keys, in: &keystore)
             }
         }
-        // A rehearsal gets the keys, which may take a prompt, before any lock is held.
         var rehearsal = try keystore()
         try switchDefault(&rehearsal)
         try administer { _ in try roll().replace(switchDefault) }
@@ -40,13 +62,13 @@ extension Vault {
     /// Seals `record` under its class key and puts it in `keystore`.
     func store(_ record: AccountRecord, keys: AccountKeys, in keystore: inout Keystore) throws {
         var record = record
-        record.seal(keys, under: try keyring.classKey(for: record.protection, of: keystore), in: id)
+        try record.seal(keys, under: keyring.classKey(for: record.protection, of: keystore), in: id)
         try keystore.store(record)
     }
 
     /// Whether a rotation has begun on `record`'s account and not ended, because it was cut or is still running.
     package func hasUnfinishedRotation(_ record: AccountRecord) -> Bool {
-        let names = try? directory.openDirectory(Layout.accounts).openDirectory(record.id.description).entries()
+        let names = try? home(of: record).entries()
         return record.pendingGeneration != nil || (names ?? []).contains(where: record.isOtherGeneration)
     }
 }

@@ -14,10 +14,13 @@ struct NewAccount {
         fill: (Tables, Blobs) throws -> Void = { _, _ in }
     ) throws {
         record = AccountRecord(name: name, protection: protection, created: environment.now())
-        keys = try AccountKeys()
+        let device = DeviceKeys(environment.deviceSecret, vault: vault)
+        keys = try AccountKeys(
+            inboxMAC: protection == .unlessOpen ? device.inboxKey(for: record.id, creating: true) : nil)
         let home = try accounts.makeDirectory(record.id.description)
-        let blobs = Blobs(directory: try home.makeDirectory(Layout.blobs))
-        try keys.createDatabase(for: record, in: home, of: vault, schema: environment.schema) { tables in
+        _ = try home.makeDirectory(Layout.blobs)
+        let blobs = try Blobs(in: home)
+        try keys.createDatabase(for: record, in: home, of: vault, environment: environment) { tables in
             try fill(tables, blobs)
             if !tables.adoptedBlobs.isEmpty { try blobs.directory.sync() }
         }
@@ -71,10 +74,14 @@ extension Vault {
             try directory.sync()
             let effaceable = Effaceable(file: try directory.open(Layout.effaceable, .create))
             for var account in try populate(directory.makeDirectory(Layout.accounts), keystore.id) {
-                account.record.seal(account.keys, under: keys[account.record.protection.keyClass], in: keystore.id)
+                try account.record.seal(account.keys, under: keys[account.record.protection.keyClass], in: keystore.id)
                 try keystore.store(account.record)
             }
-            try keys.seal(Roster(members: slots.map(\.member)), into: &keystore)
+            var roster = Roster(members: slots.map(\.member))
+            if keystore.accounts.contains(where: { $0.protection == .device }) {
+                try roster.enrol(DeviceKeys(environment.deviceSecret, vault: keystore.id))
+            }
+            try keys.seal(roster, into: &keystore)
             let secret = Shared(try Key<EffaceableSecret>.random())
             try effaceable.file.write(Bytes(zeros: Effaceable.size), at: 0)
             try effaceable.store(secret, in: 0)

@@ -19,7 +19,7 @@ extension Vault {
     func removeLeftovers() throws {
         let keystore = try settledKeystore()
         let strays = try strays(in: keystore)
-        if strays.contains(where: Layout.topFiles.contains) { try roll().discardDrafts() }
+        if strays.contains(where: Layout.drafts.contains) { try roll().discardDrafts() }
         let accounts = try directory.openDirectory(Layout.accounts)
         var eraser = Eraser()
         for name in strays where Layout.isID(name) { eraser.eraseAccount(name, in: accounts) }
@@ -43,7 +43,7 @@ extension Vault {
         guard !locks.contains(where: { $0 == nil }) else { return }
         _ = try settledKeystore()
         let blobs = try account.blobs()
-        var orphans = try blobs.all()
+        var orphans = try blobs.all().subtracting(Inbox(in: account.directory)?.tickets().map(\.id) ?? [])
         try account.read { tables in
             orphans.subtract(try tables.largeValues().map(\.blob))
             // Rows that only seem to be missing, because a page is from another time, must not cost their blobs.
@@ -58,8 +58,8 @@ extension Vault {
 
     /// The drafts and account directories that `keystore` does not account for.
     func strays(in keystore: Keystore) throws -> [String] {
-        let known = Set(keystore.accounts.map(\.id.description) + [Layout.keystore, Layout.effaceable])
-        let drafts = try directory.entries().filter(Layout.topFiles.contains)
+        let known = Set(keystore.accounts.map(\.id.description))
+        let drafts = try directory.entries().filter(Layout.drafts.contains)
         let homes = try directory.openDirectory(Layout.accounts).entries().filter(Layout.isID)
         return (drafts + homes).filter { !known.contains($0) }
     }

@@ -16,6 +16,7 @@ extension Vault {
                 roster.members.append(slot.member)
             }
         }
+        recordCommand()
     }
 
     /// Removes a slot, and replaces every key that its holder could have kept.
@@ -68,6 +69,7 @@ extension Vault {
             roster.members[index] = slot.member
         }
         try rotation.revoke()
+        attempts.clear()
     }
 
     /// Rolls to a keystore with another roster and the same keys. The caller administers the vault.

@@ -9,6 +9,9 @@ public final class Vault {
     package let environment: Environment
     let keyring: Keyring
     let keystoreFile: KeystoreFile
+    let device: DeviceKeys
+    let agent: AgentClient?
+    let attempts: Attempts
     /// The keystore as it was when the vault was opened, which spares a command from reading it twice.
     private var unusedKeystore: Keystore?
 
@@ -18,10 +21,14 @@ public final class Vault {
         self.directory = directory
         self.environment = environment
         keystoreFile = KeystoreFile(directory: directory)
-        keyring = Keyring(credentials)
+
         let keystore = try keystoreFile.load().keystore
         id = keystore.id
         unusedKeystore = keystore
+        device = DeviceKeys(environment.deviceSecret, vault: id)
+        agent = (directory as? DiskDirectory).map { AgentClient(for: $0, id: keystore.id) }
+        attempts = Attempts(directory: directory, environment: environment)
+        keyring = Keyring(credentials, device: device, agent: agent, attempts: attempts)
     }
 
     /// The directory at `path`, where a vault is expected.
@@ -37,6 +44,13 @@ public final class Vault {
     package func keystore() throws -> Keystore {
         unusedKeystore = nil
         return try ours(keystoreFile.load().keystore)
+    }
+
+    /// The keystore as it was a moment ago. Whatever acts on it checks it again under a lock.
+    func recentKeystore() throws -> Keystore { try unusedKeystore ?? keystore() }
+
+    func home(of record: AccountRecord) throws -> any Directory {
+        try directory.openDirectory(Layout.accounts).openDirectory(record.id.description)
     }
 
     /// Opens the master key now, which takes a credential, and returns the slot that it fits.
@@ -57,6 +71,12 @@ public final class Vault {
     func open(_ id: ID<Account>, in known: Keystore? = nil) throws -> Account? {
         let keystore = try known ?? keystore()
         guard let record = keystore.account(id) else { return nil }
+        // The agent forgets a generation of keys once a rotation has replaced it.
+        if try keyring.availableKey(for: record.protection, of: keystore) == nil, case let latest = try self.keystore(),
+            latest.keySet != keystore.keySet
+        {
+            return try open(id, in: latest)
+        }
         do {
             return try Account(record, keys: keys(of: record, in: keystore), in: self)
         } catch let error as VaultError where error.kind == .damaged {
@@ -96,6 +116,16 @@ public final class Vault {
             _ = try keystore()
             throw error
         }
+    }
+
+    func lockForWriting(_ record: AccountRecord, patience: Duration? = nil) throws -> ByteLock {
+        guard
+            let lock = try tryLock(
+                LockByte.OfAccount(record.id).writer, .exclusive, patience: patience ?? environment.patience)
+        else {
+            throw VaultError.busy("account \(record.name.quoted)")
+        }
+        return lock
     }
 
     /// Runs `body` as the only one that changes the keystore, wipes aside, after clearing what others left.

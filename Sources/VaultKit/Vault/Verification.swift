@@ -35,6 +35,7 @@ extension Vault {
         try keyring.master(of: keystore)
         var result = Verification()
         result.orphans = (try? strays(in: keystore).count) ?? 0
+        if let error = try damage(in: { _ = try failures() }) { environment.warn("\(error.problem); \(error.remedy)") }
         for record in records {
             let found = try damage {
                 try unlessWiped(record) { account in
@@ -50,6 +51,19 @@ extension Vault {
 
 extension Account {
     fileprivate func verify(into result: inout Verification) throws {
+        overlaysInbox = true
+        var problems = try Filing(self)?.damaged().map { "the file inbox/\($0) is not authentic; remove it" } ?? []
+        // If the database is too damaged to give the log's anchor, that is reported with the items.
+        _ = try damage {
+            if try readLog().isDamaged {
+                problems.append("the log was tampered with or damaged; `vaultctl rotate` marks the gap")
+            }
+        }
+        result.damage += problems.map { Damage(account: record.name, problem: $0) }
+        try verifyItems(into: &result)
+    }
+
+    private func verifyItems(into result: inout Verification) throws {
         try readSnapshot { tables in
             vault.environment.progress?.begin("verifying \(record.name)", total: tables.work(withBlobs: true))
             var found: [Damage] = []
@@ -62,7 +76,8 @@ extension Account {
             let lost = try salvage(tables) { result.tally.count($0) }
             result.damage += found + lost.filter { !found.contains($0) }
             guard let named = try? tables.largeValues() else { return }
-            result.orphans += unnamed.subtracting(named.map(\.blob)).count
+            let waiting = try Inbox(in: directory)?.tickets().map(\.id) ?? []
+            result.orphans += unnamed.subtracting(named.map(\.blob) + waiting).count
             result.orphans += try directory.entries().count { Layout.isMarker($0) || record.isOtherGeneration($0) }
         }
     }

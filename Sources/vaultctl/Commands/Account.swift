@@ -3,6 +3,15 @@ import VaultKit
 
 private let keep = Option("keep", value: "N", "how many versions of each item to keep, 1 to 10000 (at first 10)")
 
+private let protection = Option(
+    "protection", value: "CLASS", "complete (at first), unless-open, after-first-unlock or device")
+
+extension Arguments {
+    fileprivate var protectionClass: Protection? {
+        get throws { try choice(protection, of: Protection.allCases, name: \.description) }
+    }
+}
+
 struct AccountAdd: Command {
     let name = "account add"
 
@@ -10,21 +19,29 @@ struct AccountAdd: Command {
         Usage(
             summary: "Add an account",
             operands: ["NAME"],
-            options: [keep],
+            options: [protection, keep],
             details: """
                 Each account has its own keys and database, and can be backed up or wiped alone. Every slot opens
                 every account. Account names are not secret. A vault holds up to 256.
+
+                Class `complete` opens with a credential, or while the vault is unlocked. `unless-open` does too, and
+                also takes `put` on this machine while locked. `after-first-unlock` stays open from an `unlock` until
+                a reboot or `lock --all`. `device` opens on this machine with no credential, and elsewhere with one.
                 """,
-            examples: ["vaultctl account add work --keep 20", "vaultctl -a work put vpn"],
+            examples: ["vaultctl account add work --keep 20", "vaultctl account add cron --protection unless-open"],
             exits: [.conflict: "the account exists"])
     }
 
     func run(_ arguments: Arguments, in context: Context) throws {
         let account = try Label(arguments.operands[0], as: "account name")
         let count = try arguments.integer(keep, in: Account.keepRange)
-        try context.openVault().addAccount(account, keep: count)
+        let chosen = try arguments.protectionClass ?? .complete
+        try context.openVault().addAccount(account, protection: chosen, keep: count)
         context.console.note("added account \(account)")
-        try context.console.result(["name": JSON(account.description), "keep": JSON(count ?? Account.defaultKeep)])
+        try context.console.result([
+            "name": JSON(account.description), "protection": JSON(chosen.description),
+            "keep": JSON(count ?? Account.defaultKeep),
+        ])
     }
 }
 
@@ -35,20 +52,35 @@ struct AccountSet: Command {
         Usage(
             summary: "Change an account's settings",
             operands: ["NAME"],
-            options: [keep],
-            details: "After `--keep` is lowered, each item loses its older versions when it is next stored.",
+            options: [protection, keep],
+            details: """
+                A change of class needs a credential, and replaces the account's keys. Setting `device` or
+                `unless-open` again on another machine makes the class work there.
+
+                After `--keep` is lowered, each item loses its older versions when it is next stored.
+                """,
             examples: ["vaultctl account set default --keep 3"],
             exits: [.notFound: "no such account"])
     }
 
     func run(_ arguments: Arguments, in context: Context) throws {
         let account = try Label(arguments.operands[0], as: "account name")
-        guard let count = try arguments.integer(keep, in: Account.keepRange) else {
-            throw VaultError(.usage, "there is nothing to set", remedy: "add --keep N")
+        let (chosen, count) = try (arguments.protectionClass, arguments.integer(keep, in: Account.keepRange))
+        guard chosen != nil || count != nil else {
+            throw VaultError(.usage, "there is nothing to set", remedy: "add --protection CLASS or --keep N")
         }
-        try context.openVault().account(account).setKeep(count)
-        context.console.note("account \(account) keeps \(count.counting("version")) of each item")
-        try context.console.result(["name": JSON(account.description), "keep": JSON(count)])
+        let vault = try context.openVault()
+        if let chosen {
+            try vault.setProtection(of: account, to: chosen)
+            context.console.note("account \(account) has class \(chosen), and new keys")
+        }
+        let opened = try vault.account(account)
+        if let count {
+            try opened.setKeep(count)
+            context.console.note("account \(account) keeps \(count.counting("version")) of each item")
+        }
+        let facts: JSON = ["protection": JSON(opened.record.protection.description), "keep": JSON(try opened.keep())]
+        try context.console.result((["name": JSON(account.description)] as JSON).adding(facts))
     }
 }
 

@@ -56,6 +56,9 @@ struct Export: Command {
         let report = try context.openVault().export(to: file, options: options)
         try file.commit()
         context.console.note("exported \(report.tally.summary)")
+        if report.deviceOnlyItems > 0 {
+            context.console.warn("left out \(report.deviceOnlyItems.counting("item")) for this device only")
+        }
         if !report.opensWithAge {
             context.console.warn(
                 "only vaultctl can open this backup; for plain `age`, add a key with `vaultctl slot add`")
@@ -64,6 +67,7 @@ struct Export: Command {
         if file.channel !== Channel.standardOutput {
             let facts: JSON = [
                 "path": JSON(path), "opens_with_age": JSON(report.opensWithAge),
+                "device_only_left_out": JSON(report.deviceOnlyItems),
                 "skipped": .array(report.skipped.map(\.json)),
             ]
             try context.console.result(report.tally.json.adding(facts))

@@ -16,6 +16,8 @@ struct Put: Command {
     private let removeField = Option("remove-field", value: "K", repeats: true, "do not inherit a field")
     private let ifAbsent = Option("if-absent", "only if there is no such item")
     private let ifVersion = Option("if-version", value: "N", "only if N is the current version")
+    private let ttl = Option("ttl", value: "DURATION", "destroy the item after 90s, 15m, 12h, 7d and so on")
+    private let deviceOnly = Option("this-device-only", "let no other machine read it, and keep it out of backups")
     private let force = Option("force", "let empty input replace a value")
 
     var usage: Usage {
@@ -24,6 +26,7 @@ struct Put: Command {
             operands: ["NAME"],
             options: [
                 file, generate, length, fromCommand, trim, field, fieldFile, removeField, ifAbsent, ifVersion, force,
+                ttl, deviceOnly,
             ],
             exclusive: [[file, generate, fromCommand], [ifAbsent, ifVersion]],
             takesCommand: true,
@@ -36,6 +39,12 @@ struct Put: Command {
 
                 A name has up to 1,024 bytes, with `/` between its parts. Storing under an existing name adds a
                 version, which inherits the fields. An item has up to 1,024 fields, of 1 MiB in all.
+
+                When the current version's `--ttl` runs out, the item goes with all its versions. `--this-device-only`
+                binds every version, earlier and later, to this user on this machine.
+
+                An account of class `unless-open` takes values while it is locked, without a prompt. They get their
+                version numbers when it is next opened.
                 """,
             examples: [
                 "vaultctl put mail --field username=me@example.com",
@@ -61,15 +70,27 @@ struct Put: Command {
         let input = try arguments[file].map(Channel.reading)
         let count = try arguments.integer(length, in: 4...4096) ?? 32
 
-        let account = try context.openAccount()
-        try account.check(options.condition, for: item)
-        var source = try arguments.has(generate) ? Self.generate(count) : open(input, for: item, arguments, context)
-        if arguments.has(trim) { source = TrimmedSource(source) }
-        let version = try account.put(item, from: source, options: options)
-
-        if version.size == 0 { context.console.warn("the value of \(item.quoted) is empty") }
-        context.console.note("stored \(item), version \(version.number)")
-        try context.console.result(version.json)
+        let produce = {
+            let source = try arguments.has(generate) ? Self.generate(count) : open(input, for: item, arguments, context)
+            return arguments.has(trim) ? TrimmedSource(source) : source
+        }
+        let (chosen, vault) = try (context.chosenAccount(), context.openVault())
+        let size: Int
+        if options.condition == .none, let dropBox = try DropBox(chosen, in: vault) {
+            size = try dropBox.put(item, from: produce(), options: options)
+            context.console.note("stored \(item) in the inbox, to be filed when the account is next opened")
+            try context.console.result([
+                "name": JSON(item.description), "version": .null, "size": JSON(size), "queued": JSON(true),
+            ])
+        } else {
+            let account = try vault.account(chosen)
+            try account.check(options.condition, for: item)
+            let version = try account.put(item, from: produce(), options: options)
+            size = version.size
+            context.console.note("stored \(item), version \(version.number)")
+            try context.console.result(version.json.adding(["queued": JSON(false)]))
+        }
+        if size == 0 { context.console.warn("the value of \(item.quoted) is empty") }
     }
 
     private func open(_ input: Channel?, for item: ItemName, _ arguments: Arguments, _ context: Context) throws
@@ -99,6 +120,8 @@ struct Put: Command {
         // An empty file was chosen; an empty pipe is more often a producer that failed.
         options.allowsEmptying =
             arguments.has(force) || arguments[file].map { FileStatus(path: $0)?.kind == .file } == true
+        options.lifetime = try arguments.period(ttl)
+        options.isDeviceOnly = arguments.has(deviceOnly)
         options.removedFields = arguments.all(removeField).map(\.nfc)
         for (key, value) in try arguments.pairs(field) { try options.fields.set(key, to: value) }
         for (key, path) in try arguments.pairs(fieldFile) {

@@ -7,10 +7,10 @@ struct Status: Command {
 
     var usage: Usage {
         Usage(
-            summary: "Show the accounts, the slots and the age of the keys",
+            summary: "Show the lock, the accounts, the slots and the age of the keys",
             details: """
-                It also says whether a rotation is unfinished. It needs no credential, so it shows what the keystore
-                says; `verify` is what authenticates that.
+                It also counts wrong passcodes, and says whether a rotation is unfinished. It needs no credential, so
+                it shows what the keystore says; `verify` is what authenticates that.
                 """,
             examples: ["vaultctl status", "vaultctl status --json"], unlocks: false)
     }
@@ -20,22 +20,34 @@ struct Status: Command {
         let keystore = try vault.keystore()
         let path = Path.resolved(vault.directory.path)
         let unfinished = keystore.accounts.filter(vault.hasUnfinishedRotation).map(\.name.description)
+        let lock = LockState(try? vault.agentStatus())
+        let failures = try? vault.failures()
+        let wait = failures?.wait(in: vault.environment) ?? 0
         let json: JSON = [
             "path": JSON(path), "vault_id": JSON(keystore.id.description), "format": JSON(Envelope.format),
             "created": JSON(keystore.created), "key_generation": JSON(keystore.generation),
             "rotated": JSON(keystore.rotated),
             "unfinished_rotation": JSON(!unfinished.isEmpty),
-            "accounts": .array(keystore.accounts.map { $0.json(in: keystore) }),
+            "accounts": .array(
+                keystore.accounts.map { $0.json(in: keystore).adding(["waiting": JSON(vault.waitingEntries(of: $0))]) }),
+            "wrong_passcodes": JSON(failures?.count), "last_wrong_passcode": JSON(failures?.last),
+            "retry_in_seconds": JSON(wait),
             "slots": .array(keystore.slots.map(\.json)),
         ]
-        try context.console.result(json) {
+        try context.console.result(json.adding(lock.json)) {
             let age = { (generation: Int, rotated: Timestamp) in
                 "generation \(generation), \((Clock.now() - rotated).asPeriod) old"
             }
             var facts = [
                 ["vault", path], ["id", keystore.id.description],
-                ["master key", age(keystore.generation, keystore.rotated)],
+                ["state", lock.description], ["master key", age(keystore.generation, keystore.rotated)],
             ]
+            if let failures, let last = failures.last {
+                let delay = wait > 0 ? "; the next try is in \(wait.counting("second"))" : ""
+                facts.append(["failures", "\(failures.count.counting("wrong passcode")), the last at \(last)\(delay)"])
+            } else if failures == nil {
+                facts.append(["failures", "unknown, as their count is damaged"])
+            }
             if !unfinished.isEmpty {
                 facts.append([
                     "rotation", "unfinished in \(unfinished.joined(separator: ", ")); `vaultctl rotate` finishes it",
@@ -46,6 +58,10 @@ struct Status: Command {
                     $0.name.description, $0.protection.description, "keys of " + age($0.generation, $0.rotated),
                     $0.name == keystore.defaultAccount ? "(in use)" : "",
                 ]
+            }
+            for record in keystore.accounts {
+                let waiting = vault.waitingEntries(of: record)
+                if waiting > 0 { facts.append(["inbox", "\(waiting.counting("value")) waiting in \(record.name)"]) }
             }
             return columns(facts) + ["", "accounts"] + columns(accounts, indent: "  ") + ["", "slots"]
                 + columns(keystore.slots.map(\.cells), indent: "  ")

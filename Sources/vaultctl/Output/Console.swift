@@ -5,6 +5,7 @@ import System
 final class Console {
     let isJSON: Bool
     var isQuiet = false
+    private(set) var warnings: [String] = []
     private lazy var bar = ProgressBar()
 
     init(isJSON: Bool) { self.isJSON = isJSON }
@@ -28,6 +29,7 @@ final class Console {
 
     /// Says something that matters even though the command works. With `--json` the result carries it instead.
     func warn(_ text: String) {
+        warnings.append(text)
         if !isQuiet && !isJSON { say(paint("warning:", colour: 33), text) }
     }
 

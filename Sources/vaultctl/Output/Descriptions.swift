@@ -4,7 +4,10 @@ import VaultKit
 /// How the library's values appear in results. Scripts depend on these keys.
 extension Version {
     var members: [JSON.Member] {
-        let json: JSON = ["version": JSON(number), "size": JSON(size), "created": JSON(created)]
+        let json: JSON = [
+            "version": JSON(number), "size": JSON(size), "created": JSON(created), "expires": JSON(expires),
+            "this_device_only": JSON(isDeviceOnly),
+        ]
         return json.members ?? []
     }
 

@@ -21,6 +21,13 @@ struct Arguments {
         }
     }
 
+    func period(_ option: Option) throws -> Period? {
+        try self[option].map { text in
+            guard let period = Period(text) else { throw Self.invalid(text, for: option, remedy: Period.advice) }
+            return period
+        }
+    }
+
     /// The one of `choices` that the option names.
     func choice<Choice>(_ option: Option, of choices: [Choice], name: (Choice) -> String) throws -> Choice? {
         try self[option].map { text in

@@ -1,0 +1,107 @@
+import Basics
+import Crypto
+import System
+
+/// Moves the entries of an account's inbox into its database, each exactly once.
+///
+/// The transaction that files an entry also records its id, and the entry's file goes only after that.
+struct Filing {
+    /// Starts the key of each setting that records a filed entry. A rotation drops them, as it does the inbox's key.
+    static let settingPrefix = "filed/".bytes
+
+    private let account: Account
+    private let inbox: Inbox
+    private let tickets: [Inbox.Ticket]
+
+    /// Returns nil if the account has no inbox.
+    init?(_ account: Account) throws {
+        guard account.record.protection == .unlessOpen, let inbox = try Inbox(in: account.directory) else { return nil }
+        self.account = account
+        self.inbox = inbox
+        tickets = try inbox.tickets()
+    }
+
+    var isEmpty: Bool { tickets.isEmpty }
+
+    /// Files every entry that is authentic, durably, and leaves the others where they are.
+    func run() throws {
+        for start in stride(from: 0, to: tickets.count, by: 500) {
+            let batch = try tickets[start...].prefix(500).filter { try open($0) != nil }
+            guard !batch.isEmpty else { continue }
+            let filed = try Change(account).commitAheadOfInbox { try file(batch, with: $0) }
+            // An earlier process may have filed these and been killed before it made that durable.
+            try account.directory.sync()
+            for ticket in filed { try ifPresent { try inbox.directory.remove(ticket.description) } }
+        }
+        try inbox.directory.sync()
+    }
+
+    /// Files every entry into a private copy of the database, for a reader that cannot write.
+    func overlay(on tables: Tables, now: Timestamp) throws {
+        _ = try file(tickets, with: Editor(tables: tables, now: now))
+        try tables.finish()
+    }
+
+    /// The files that are not authentic entries.
+    func damaged() throws -> [String] {
+        try tickets.filter { try open($0) == nil && inbox.directory.kind(of: $0.description) != nil }.map(\.description)
+    }
+
+    private func file(_ tickets: [Inbox.Ticket], with editor: Editor) throws -> [Inbox.Ticket] {
+        try tickets.filter { ticket in
+            let setting = Self.settingPrefix + ticket.id.bytes
+            guard try editor.tables.setting(setting) == nil else { return true }
+            guard let (entry, key) = try open(ticket) else { return false }
+            try editor.file(entry, key: key, blob: entry.isLarge ? ticket.id : nil)
+            try editor.tables.set(setting, to: [])
+            return true
+        }
+    }
+
+    private func open(_ ticket: Inbox.Ticket) throws -> (entry: InboxEntry, key: Shared<Key<Sealing>>)? {
+        guard let mac = account.keys.inboxMAC else { return nil }
+        do {
+            let file = try inbox.directory.open(ticket.description, .read)
+            return try InboxEntry.open(
+                file.read(min(file.size(), InboxEntry.sizeLimit), at: 0), with: account.keys.inboxKey(), mac: mac.value,
+                place: Inbox.place(of: ticket, for: account.record))
+        } catch let error as VaultError where error.kind == .damaged || error.isAbsence || error.isWrongKind {
+            return nil
+        }
+    }
+}
+
+extension Editor {
+    /// Adds the version that `entry` holds. It was acknowledged long ago, so nothing about the item may refuse it.
+    fileprivate func file(_ entry: InboxEntry, key: Shared<Key<Sealing>>, blob: ID<Blob>?) throws {
+        var current = try tables.current(entry.name)
+        if current?.isExpired(at: entry.created) == true {
+            try destroy(entry.name)
+            current = nil
+        }
+        var version = try successor(of: entry.name, current: current)
+        (version.created, version.expires) = (entry.created, entry.expires)
+        (version.size, version.blob, version.sealedBody) = (entry.size, blob, entry.sealedBody)
+        version.generation = tables.cipher.generation
+        if current?.isDeviceOnly != true,
+            let itemKey: Key<ItemKey> = try key.value.unwrap(entry.wrappedKey, context: InboxEntry.keyContext)
+        {
+            try tables.cipher.wrap(itemKey, into: &version)
+        } else {
+            version.isDeviceOnly = true
+            tables.cipher.wrap(deviceWrapped: entry.deviceWrappedKey, into: &version)
+        }
+
+        // Fields are inherited where both versions can be opened here, and the result is within the limits.
+        if let current, entry.inheritsFields, let (value, own) = try? tables.cipher.open(version) {
+            var options = PutOptions()
+            (options.fields, options.removedFields) = (own, entry.removedFields)
+            if let fields = try? fields(inheriting: current, options) {
+                version.sealedBody = value.sealBody(with: fields)
+            }
+        }
+        if let blob { tables.takeOver(blob) }
+        try append(version, after: current)
+        tables.activity.append(Activity(.write, names: [entry.name.description], origin: (entry.created, entry.user)))
+    }
+}

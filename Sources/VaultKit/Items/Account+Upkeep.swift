@@ -1,0 +1,44 @@
+import Basics
+import System
+
+/// What goes with every use of an account: filing its inbox, logging the use, and destroying what has expired.
+extension Account {
+    /// Runs `body` on the current state, and logs `activity` and whatever it noted before the caller sees the result.
+    func use<Result>(_ activity: Activity? = nil, _ body: (Tables) throws -> Result) throws -> Result {
+        var activities = activity.map { [$0] } ?? []
+        fileInbox()
+        var (anchor, hasExpired) = (0, false)
+        defer { if hasExpired { destroyExpiredSoon() } }
+        let result = try read { tables in
+            // Damage to these must not keep a whole item from being read.
+            defer {
+                anchor = (try? tables.logAnchor()) ?? 0
+                hasExpired = (try? tables.expired(at: vault.environment.now(), limit: 1).isEmpty) == false
+            }
+            let result = try body(tables)
+            activities += tables.activity.filter { $0.action == .read }
+            return result
+        }
+        if !activities.isEmpty { try record(activities, anchor: anchor) }
+        return result
+    }
+
+    /// Files whatever waits in the inbox. Where that cannot be written, reads see it through a private copy.
+    func fileInbox() {
+        overlaysInbox = (try? drainInbox()) == nil
+    }
+
+    func drainInbox() throws {
+        guard try Filing(self)?.isEmpty == false else { return }
+        // The entries may be sealed to a later generation than the one that is open.
+        try read { _ in }
+        try Filing(self)?.run()
+    }
+
+    /// A read does not wait long for this, since what has expired is hidden anyway and the next write destroys it.
+    private func destroyExpiredSoon() {
+        try? lockForWriting(patience: min(vault.environment.patience, .milliseconds(200))).hold {
+            try Change(self).commit { _ in }
+        }
+    }
+}

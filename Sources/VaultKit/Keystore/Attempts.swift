@@ -1,0 +1,160 @@
+import Basics
+import Crypto
+import System
+
+/// The wrong passcodes since the last right one.
+package struct Failures: Equatable, Sendable {
+    /// The first wrong passcode that is followed by a delay.
+    static let firstDelayed = 5
+    fileprivate static let markSize = 8
+    /// As many as fit, with the rest, in the one sector that a disk writes whole.
+    fileprivate static let markLimit = 48
+
+    package private(set) var count = 0
+    package private(set) var last: Timestamp?
+    private var boot = Bytes()
+    private var uptime = 0
+    /// Recognizes a wrong passcode that comes again. Testing a guess against one costs a run of Argon2id.
+    private var marks: [Bytes] = []
+
+    init() {}
+
+    /// The seconds until another passcode will be tried: 30 after the fifth, and doubling up to an hour.
+    package func wait(in environment: Environment) -> Int {
+        guard count >= Self.firstDelayed, let last else { return 0 }
+        let delay = min(30 << min(count - Self.firstDelayed, 7), 3600)
+        // Setting the clock neither shortens a delay within one boot, nor lengthens it across a restart.
+        let now = Int(environment.uptime().components.seconds)
+        let elapsed = boot == environment.bootID() && now >= uptime ? now - uptime : max(environment.now() - last, now)
+        return max(0, delay - elapsed)
+    }
+
+    /// Counts the passcode that `mark` stands for, unless it has been counted.
+    fileprivate mutating func add(_ mark: Bytes, in environment: Environment) -> Bool {
+        let isNew = !marks.contains(mark)
+        marks = (marks.filter { $0 != mark } + [mark]).suffix(Self.markLimit)
+        guard isNew else { return false }
+        (count, last) = (min(count + 1, 1 << 30), environment.now())
+        (boot, uptime) = (environment.bootID(), Int(environment.uptime().components.seconds))
+        return true
+    }
+
+    fileprivate var encoded: Bytes {
+        BinaryWriter.encode { writer in
+            writer.u32(count)
+            writer.time(last ?? Timestamp(seconds: 0))
+            writer.counted(boot)
+            writer.u32(min(uptime, 1 << 31))
+            writer.list(marks) { $0.raw($1) }
+        }
+    }
+
+    fileprivate init(from reader: inout BinaryReader) throws {
+        (count, last, boot, uptime) = try (reader.u32(), reader.time(), reader.counted(), reader.u32())
+        marks = try reader.list(limit: Self.markLimit) { try $0.raw(Self.markSize) }
+    }
+}
+
+/// Counts wrong passcodes in a file of the vault. Whoever can copy or edit the files is not held back by it.
+struct Attempts {
+    private static let size = 512
+    private static let checksumSize = 16
+
+    let directory: any Directory
+    let environment: Environment
+
+    /// Throws if the file is damaged. One that a crash left empty holds no failures.
+    func read() throws -> Failures {
+        let damage = VaultError(
+            .damaged, "the count of wrong passcodes is damaged", remedy: "the right passcode starts it afresh")
+        let bytes: Bytes
+        do {
+            bytes = try directory.open(Layout.attempts, .read).read(Self.size, at: 0)
+        } catch let error as VaultError where error.isAbsence || error.isWrongKind {
+            return error.isAbsence ? Failures() : try { throw damage }()
+        }
+        if bytes.allSatisfy({ $0 == 0 }) { return Failures() }
+        let body = bytes.dropFirst(Self.checksumSize)
+        var reader = BinaryReader(body, of: "the count of wrong passcodes")
+        guard bytes.starts(with: Self.checksum(body)) else { throw damage }
+        return try Failures(from: &reader)
+    }
+
+    /// Throws if it is too soon to try a passcode.
+    func checkDelay() throws {
+        guard let failures = try? read(), case let wait = failures.wait(in: environment), wait > 0 else { return }
+        throw VaultError(
+            .busy, "after \(failures.count) wrong passcodes, the next can be tried in \(wait.counting("second"))",
+            remedy: "wait, or use a key such as the recovery key, which is never delayed")
+    }
+
+    /// Counts a wrong passcode, given the key that it yielded, and returns the error to report.
+    func fail(with key: Shared<Key<X25519>>, limit: Int?) throws -> VaultError {
+        let hash: Key<Authenticating> = try key.value.derive("vaultctl/1/attempt")
+        var remedy = "try again, or use the recovery key in place of the passcode"
+        guard let (failures, isNew) = try? count(hash.hash([], size: Failures.markSize)) else {
+            return VaultError(.wrongCredential, "wrong passcode", remedy: remedy)
+        }
+        if let limit, isNew, failures.count >= limit {
+            let receipt = try Wipe(directory, environment: environment).all()
+            if receipt.left.isEmpty, directory is DiskDirectory { DiskDirectory.removeEmpty([directory.path]) }
+            return VaultError(
+                .noVault, "that was wrong passcode \(failures.count) of \(limit), so the vault has been wiped",
+                remedy: "restore a backup with `vaultctl restore FILE`")
+        }
+        if case let wait = failures.wait(in: environment), wait > 0 {
+            remedy = "wait \(wait.counting("second")) before the next, or use the recovery key in place of the passcode"
+        }
+        let left = limit.map { max(1, $0 - failures.count) } ?? .max
+        let warning = left <= 3 ? "; \(left) more will wipe the vault" : ""
+        return VaultError(.wrongCredential, "wrong passcode" + warning, remedy: remedy)
+    }
+
+    /// Starts the count afresh, and says so if it was not at zero.
+    func clear(warning: Bool = false) {
+        guard (try? directory.kind(of: Layout.attempts)) != nil else { return }
+        if warning, let failures = try? read(), let last = failures.last {
+            environment.warn(
+                "\(failures.count.counting("wrong passcode")) since the last right one, most recently at \(last)")
+        }
+        // If a power cut brought the count back, it could lead to a wipe.
+        try? lock().hold {
+            try directory.remove(Layout.attempts)
+            try directory.sync()
+        }
+    }
+
+    private func count(_ mark: Bytes) throws -> (Failures, isNew: Bool) {
+        try lock().hold {
+            var failures = (try? read()) ?? Failures()
+            let isNew = failures.add(mark, in: environment)
+            let body = (failures.encoded + Bytes(zeros: Self.size)).prefix(Self.size - Self.checksumSize)
+            let file =
+                try ifPresent { try directory.open(Layout.attempts, .write) }
+                ?? directory.open(Layout.attempts, .create)
+            try file.write(Self.checksum(body) + body, at: 0)
+            try file.sync()
+            try directory.sync()
+            return (failures, isNew)
+        }
+    }
+
+    private func lock() throws -> ByteLock {
+        let file = try directory.open(Layout.effaceable, .write)
+        guard let lock = try ByteLock(file, byte: LockByte.attempts, .exclusive, patience: environment.patience) else {
+            throw VaultError.busy("the count of wrong passcodes")
+        }
+        return lock
+    }
+
+    private static func checksum(_ body: ArraySlice<UInt8>) -> Bytes {
+        let hash = StreamHash()
+        hash.write(body)
+        return Bytes(hash.finish().prefix(checksumSize))
+    }
+}
+
+extension Vault {
+    /// The wrong passcodes since the last right one. Reading them needs no credential.
+    package func failures() throws -> Failures { try attempts.read() }
+}

@@ -1,0 +1,26 @@
+import Basics
+import VaultKit
+
+struct Lock: Command {
+    let name = "lock"
+
+    private let all = Option("all", "also lock class after-first-unlock, and end the agent")
+
+    var usage: Usage {
+        Usage(
+            summary: "Make the agent forget the keys",
+            options: [all],
+            details: """
+                Accounts of class `after-first-unlock` stay open unless `--all` is given, and those of class `device`
+                never lock on their own machine. An agent that does not answer is killed.
+                """,
+            examples: ["vaultctl lock", "vaultctl lock --all"], unlocks: false)
+    }
+
+    func run(_ arguments: Arguments, in context: Context) throws {
+        let hadAgent = try Vault.lock(Vault.directory(at: context.vaultPath()), everything: arguments.has(all))
+        let state = LockState(try? context.openVault().agentStatus())
+        context.console.note(hadAgent ? state.description : "the vault was locked already")
+        try context.console.result(state.json)
+    }
+}
