@@ -40,8 +40,8 @@ let package = Package(
         tests("CoreTests", ["Basics", "System", "Crypto"]),
         tests("AgeTests", ["Age", "Tar"]),
         tests("OutsideTests", ["Basics", "System"]),
-        tests("InterchangeTests", ["Interchange"]),
         tests("VaultTests", ["VaultKit"]),
+        tests("InterchangeTests", ["Interchange", "VaultKit"]),
     ],
     swiftLanguageModes: [.v6]
 )
@@ -49,5 +49,6 @@ let package = Package(
 // The fuzzer links only with the flags that Scripts/fuzz.sh passes, so no other build is told of it.
 if Context.environment["VAULTCTL_FUZZ"] != nil {
     package.targets.append(
-        .executableTarget(name: "Fuzz", dependencies: ["VaultKit"], path: "Tests/Fuzz", swiftSettings: strict))
+        .executableTarget(
+            name: "Fuzz", dependencies: ["Interchange", "VaultKit"], path: "Tests/Fuzz", swiftSettings: strict))
 }

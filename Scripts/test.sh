@@ -9,10 +9,14 @@ packages=(
     libsqlite3-dev
     age
     e2fsprogs
+    gnupg
     jq
+    keepassxc
     mandoc
     mount
     openssh-client
+    openssl
+    pass
     python3
     shellcheck
     sqlite3

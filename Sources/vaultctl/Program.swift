@@ -11,7 +11,7 @@ enum Program {
         AccountAdd(), AccountSet(), AccountList(), AccountUse(),
         Passcode(), SlotAdd(), SlotList(), SlotRemove(), Rotate(), WipeCommand(),
         Unlock(), Lock(), Log(), DoctorCommand(), ConfigGet(), ConfigSet(), ConfigList(),
-        Export(), RestoreCommand(), Verify(), Status(), Help(),
+        Import(), Export(), RestoreCommand(), Verify(), Status(), Help(),
     ]
 
     static func run(_ words: [Bytes]) -> Int32 {

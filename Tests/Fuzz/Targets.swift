@@ -18,6 +18,8 @@ var targets: KeyValuePairs<String, any FuzzTarget.Type> {
         "age": AgeTarget.self,
         "backup": BackupTarget.self,
         "blob": BlobTarget.self,
+        "dotenv": DotenvTarget.self,
+        "import": ImportTarget.self,
         "journal": JournalTarget.self,
         "json": JSONTarget.self,
         "keystore": KeystoreTarget.self,

@@ -1,23 +1,27 @@
 import Age
 import Basics
+import Interchange
 import System
 import VaultKit
 
 struct Export: Command {
     let name = "export"
 
-    private let output = Option("output", letter: "o", value: "FILE", "where to write the backup; - is standard output")
+    private let output = Option("output", letter: "o", value: "FILE", "where to write; - is standard output")
     private let recipient = Option(
         "recipient", value: "age1...|PATH", repeats: true, "seal it to this age recipient, or those in a file")
     private let passphraseFile = Option("passphrase-file", value: "PATH", "seal it to the passphrase in a file")
     private let armor = Option("armor", "write text in place of binary")
     private let skipDamaged = Option("skip-damaged", "leave out what is damaged, and name it")
+    private let plaintext = Option("plaintext", "write one account's current values unencrypted, in place of a backup")
+    private let format = Option("format", value: "F", "with --plaintext: dotenv, shell or json")
+    private let prefix = Option("prefix", value: "P", "with --plaintext: only the items below P, named without it")
 
     var usage: Usage {
         Usage(
-            summary: "Write an encrypted backup",
-            options: [output, .force, recipient, passphraseFile, armor, skipDamaged],
-            exclusive: [[recipient, passphraseFile]],
+            summary: "Write an encrypted backup, or values as plain text",
+            options: [output, .force, recipient, passphraseFile, armor, skipDamaged, plaintext, format, prefix],
+            exclusive: [[recipient, passphraseFile, plaintext], [armor, plaintext], [skipDamaged, plaintext]],
             details: """
                 A backup holds every kept version of every account, or of the one given with `--account`. Each
                 account is as it was at one moment, and writers do not wait for the backup.
@@ -25,18 +29,30 @@ struct Export: Command {
                 It is an age file that holds a tar, so `age -d -i recovery.key FILE | tar x` recovers everything
                 without vaultctl. Every slot of the vault opens it, unless `--recipient` or `--passphrase-file` takes
                 their place. Only vaultctl can open it with a slot's passcode.
+
+                `--plaintext` writes values without their fields, to standard output unless there is `-o`. For dotenv
+                and shell, a name becomes a variable: upper case, with `_` for anything but letters and digits. JSON
+                keeps the names. If the format cannot carry a value exactly, the item is named and nothing is written.
                 """,
             examples: [
                 "vaultctl export -o backup.age",
                 "vaultctl export -o - -a work --recipient team.txt | ssh host 'cat > w.age'",
+                "vaultctl export --plaintext --format dotenv --prefix shop -o .env",
             ],
             exits: [
-                .notFound: "no such account", .conflict: "the file exists",
+                .notFound: "no such account, or no item for --plaintext", .conflict: "the file exists",
                 .damaged: "something is damaged; with --skip-damaged, the rest was written",
             ])
     }
 
     func run(_ arguments: Arguments, in context: Context) throws {
+        try arguments.require(plaintext, for: format)
+        try arguments.require(plaintext, for: prefix)
+        try arguments.require(format, for: plaintext)
+        if let format = try arguments.choice(format, of: PlaintextFormat.allCases, name: \.rawValue) {
+            return try PlaintextExport(format: format, prefix: Prefix(arguments[prefix] ?? ""))
+                .run(to: arguments[output] ?? "-", replacing: arguments.has(.force), in: context)
+        }
         guard let path = arguments[output] else {
             throw VaultError(
                 .usage, "`export` needs somewhere to write", remedy: "add -o FILE, or -o - for standard output")

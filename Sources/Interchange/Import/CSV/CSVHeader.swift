@@ -1,0 +1,47 @@
+import Basics
+
+/// The row of headings, which also shows how the rest of the file is written.
+struct CSVHeader {
+    static let separators = ",;\t|".bytes
+    /// How far into the text the header may end, and how many lines of text may be above it.
+    static let searchLimit = 256 << 10
+    private static let titleLimit = 20
+
+    let dialect: CSVDialect
+    let columns: Columns
+    /// Where the first row starts, in bytes and in lines.
+    let end: Int
+    let nextLine: Int
+    /// The lines above it that say something.
+    let titleLines: [Int]
+
+    /// Finds the first line of `head` that has headings, with any of the separators.
+    init?(in head: Bytes) {
+        let firstEnding = head.firstIndex { $0 == .lineFeed || $0 == .carriageReturn } ?? 0
+        let endsInCR = head[firstEnding...].first { $0 != .carriageReturn }.map { $0 != .lineFeed } ?? false
+        let terminator: UInt8 = endsInCR && head[firstEnding] == .carriageReturn ? .carriageReturn : .lineFeed
+        var titles: [Int] = []
+        for (offset, text) in head.split(separator: terminator, omittingEmptySubsequences: false).enumerated() {
+            let isBlank = text.allSatisfy { $0.isWhitespace || $0 == .doubleQuote || Self.separators.contains($0) }
+            if isBlank || Self.namesSeparator(text.trimmed) { continue }
+            for separator in Self.separators where text.contains(separator) {
+                var dialect = CSVDialect(separator: separator, terminator: terminator)
+                let parts = text.split(separator: separator).dropFirst()
+                dialect.isPadded = !parts.isEmpty && parts.allSatisfy { $0.first == .space }
+                let outcome = dialect.row(in: head, at: text.startIndex, isFinal: head.count < Self.searchLimit)
+                guard case .row(let row) = outcome, let columns = Columns(headings: row.cells) else { continue }
+                (self.dialect, self.columns, titleLines) = (dialect, columns, titles)
+                (end, nextLine) = (row.end, offset + 1 + row.lineEndings)
+                return
+            }
+            titles.append(offset + 1)
+            if titles.count > Self.titleLimit { break }
+        }
+        return nil
+    }
+
+    /// Whether this is the `sep=;` that some programs write for Excel.
+    static func namesSeparator(_ line: ArraySlice<UInt8>) -> Bool {
+        line.starts(with: "sep=".utf8) && line.dropFirst(4).allSatisfy(separators.contains)
+    }
+}

@@ -1,0 +1,105 @@
+import Basics
+
+package enum ImportFormat: String, CaseIterable, Sendable {
+    case dotenv
+    case csv
+    case json
+    case bitwarden
+    case directory
+    case pass
+
+    private static let jsonLimit = 128 << 20
+
+    /// How files start that people mistake for an export, what each is, and the way in.
+    private static let others: [(magic: Bytes, kind: String, remedy: String)] = [
+        ([0x03, 0xd9, 0xa2, 0x9a], "a KeePass database", "run `keepassxc-cli export -f csv FILE | vaultctl import -`"),
+        ([0x50, 0x4b, 3, 4], "a zip file, such as a workbook or a .1pux export", "export or save it as CSV"),
+        ([0xd0, 0xcf, 0x11, 0xe0], "an Excel workbook", "save it as CSV"),
+        ([0x1f, 0x8b], "compressed", "run `zcat FILE | vaultctl import -`"),
+        ("<?xml".bytes, "XML", "export it as CSV"),
+        ("age-encryption.org/".bytes, "an age file", "`vaultctl restore` reads a backup"),
+        ("-----BEGIN AGE".bytes, "an age file", "`vaultctl restore` reads a backup"),
+        ("-----BEGIN ".bytes, "a key, a certificate or a PGP message", "`vaultctl put NAME --file PATH` stores it"),
+        ("Salted__".bytes, "encrypted by `openssl enc`", "docs/import.md shows how to decrypt it safely"),
+    ]
+
+    static func read(_ open: @escaping () throws -> any ByteSource, fileName: String, as format: Self?) throws
+        -> (Self, any RecordSource)
+    {
+        let start = try open().read(upTo: 32)
+        if let other = others.first(where: { start.starts(with: $0.magic) }) {
+            throw VaultError(.usage, "this is \(other.kind), which cannot be imported", remedy: other.remedy)
+        }
+        let input = try TextInput(open: open)
+        let head = try input.read().read(upTo: CSVHeader.searchLimit)
+        let (found, source): (Self, any RecordSource)
+        switch try format ?? detect(head, fileName: fileName.lowercased()) {
+        case .dotenv: (found, source) = (.dotenv, try DotenvSource(input))
+        case .csv: (found, source) = (.csv, try CSVSource(input, head: head))
+        case .json, .bitwarden:
+            let document = try parseJSON(input)
+            let isBitwarden = format == .bitwarden || format == nil && BitwardenSource.recognizes(document)
+            (found, source) =
+                isBitwarden ? (.bitwarden, try BitwardenSource(document)) : (.json, try JSONSource(document))
+        case .directory, .pass:
+            throw VaultError(.usage, "this is not a directory", remedy: "name one, or leave out --format")
+        }
+        return (found, DecodedSource(source: source, notice: input.notice))
+    }
+
+    private static func detect(_ head: Bytes, fileName: String) throws -> Self {
+        let lines = head.split { $0 == .lineFeed || $0 == .carriageReturn }.map(\.trimmed)
+            .filter { !$0.isEmpty && $0.first != .hash }
+        let isNamedCSV = fileName.hasSuffix(".csv") || fileName.hasSuffix(".tsv")
+        guard let first = lines.first else { return .dotenv }
+        if !isNamedCSV, "{[".utf8.contains(first[first.startIndex]) { return .json }
+        if !isNamedCSV, Dotenv.startsAssignment(first), !CSVHeader.namesSeparator(first) { return .dotenv }
+        if CSVHeader(in: head) != nil { return .csv }
+        // What is left is malformed, unless it is misnamed. The likeliest format has the most useful error.
+        if Dotenv.startsAssignment(first) { return .dotenv }
+        if isNamedCSV { return "{".utf8.contains(first[first.startIndex]) ? .json : .csv }
+        if fileName.hasSuffix(".json") { return .json }
+        if fileName.hasSuffix(".env") || lines.contains(where: Dotenv.startsAssignment) { return .dotenv }
+        if first.contains(where: CSVHeader.separators.contains) { return .csv }
+        throw VaultError(
+            .usage, "this is not dotenv, JSON, or CSV with a header",
+            remedy: "name the format with --format to see the line at fault; `vaultctl put` stores any file whole")
+    }
+
+    private static func parseJSON(_ input: TextInput) throws -> JSON {
+        let text = try input.whole(limit: jsonLimit, format: "a JSON file")
+        do { return try JSON(parsing: text[...]) } catch {
+            throw VaultError.malformed(
+                .line(error.line), error.problem, remedy: "correct the JSON; it can have no comment or trailing comma")
+        }
+    }
+}
+
+/// Adds what there is to say of the encoding.
+private struct DecodedSource: RecordSource {
+    let source: any RecordSource
+    let notice: Notice?
+
+    func forEach(noting notes: Notes, _ each: (Record) throws -> Void) throws {
+        if let notice { notes.warnings.add(notice.place, notice.text) }
+        try source.forEach(noting: notes, each)
+    }
+}
+
+private struct DotenvSource: RecordSource {
+    private let assignments: [Dotenv.Assignment]
+    private let warnings: [Notice]
+
+    init(_ input: TextInput) throws {
+        var warnings: [Notice] = []
+        assignments = try Dotenv.parse(input) { warnings.append($0) }
+        self.warnings = warnings
+    }
+
+    func forEach(noting notes: Notes, _ each: (Record) throws -> Void) throws {
+        for warning in warnings { notes.warnings.add(warning.place, warning.text) }
+        for assignment in assignments {
+            try each(Record(.line(assignment.line), title: assignment.key, value: assignment.value.bytes))
+        }
+    }
+}

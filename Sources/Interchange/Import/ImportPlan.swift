@@ -1,0 +1,88 @@
+import Basics
+import System
+
+/// An input that has been read through once and found whole. It holds a few bytes for each entry, not the entries.
+package struct ImportPlan {
+    package static let entryLimit = 10_000_000
+
+    package let format: ImportFormat
+    /// The size of the largest value.
+    package let largestValue: Int
+    private let source: any RecordSource
+    private let naming: Naming
+    private let checksum: Int
+
+    /// Reads text in `format`, or else in the one that it looks like.
+    ///
+    /// - Parameters:
+    ///   - open: Starts from the first byte each time that it is called.
+    ///   - fileName: What the file is called, which only helps to choose an error.
+    ///   - format: One of the formats of text.
+    ///   - prefix: A legal name to put above every entry.
+    package init(
+        open: @escaping () throws -> any ByteSource, fileName: String = "", format: ImportFormat? = nil,
+        prefix: String? = nil
+    ) throws {
+        let (format, source) = try ImportFormat.read(open, fileName: fileName, as: format)
+        try self.init(source, format: format, prefix: prefix)
+    }
+
+    /// Reads a directory tree or a `pass` store.
+    package init(tree: Tree, format: ImportFormat? = nil, prefix: String? = nil, gpgEnvironment: [Bytes]) throws {
+        switch format ?? (PassStore.holds(tree.path) ? .pass : .directory) {
+        case .pass: try self.init(PassStore(tree, environment: gpgEnvironment), format: .pass, prefix: prefix)
+        case .directory: try self.init(tree, format: .directory, prefix: prefix)
+        case let format:
+            throw VaultError(
+                .usage, "a directory cannot be read as \(format)", remedy: "name a file, or leave out --format")
+        }
+    }
+
+    private init(_ source: any RecordSource, format: ImportFormat, prefix: String?) throws {
+        guard prefix?.utf8.count ?? 0 <= Naming.prefixLimit else {
+            throw VaultError(.usage, "a prefix can have at most 512 bytes", remedy: "choose a shorter one")
+        }
+        var naming = Naming(prefix: prefix)
+        var (checksum, largest) = (0, 0)
+        let notes = Notes()
+        try source.forEach(noting: notes) { record in
+            try Interruption.check()
+            guard naming.count < Self.entryLimit else {
+                throw VaultError(.usage, "an import can have at most 10,000,000 entries", remedy: "split it")
+            }
+            checksum &+= naming.expect(record)
+            largest = max(largest, record.size)
+        }
+        guard naming.count > 0 else {
+            throw VaultError(
+                .usage, "there is nothing to import" + (notes.skipped.kept.first.map { " (\($0))" } ?? ""),
+                remedy: "check the path, or whatever wrote it")
+        }
+        naming.finishExpecting()
+        (self.source, self.format, self.naming, self.checksum, largestValue) = (
+            source, format, naming, checksum, largest
+        )
+    }
+
+    package var count: Int { naming.count }
+
+    /// Reads the input again, and visits each entry with its name.
+    @discardableResult package func forEach(_ each: (String, Record) throws -> Void) throws -> Notes {
+        let notes = Notes()
+        var naming = naming
+        var remainder = checksum
+        try source.forEach(noting: notes) { record in
+            try Interruption.check()
+            var record = record
+            if record.size == 0, !record.fields.isEmpty { notes.withoutPassword += 1 }
+            let (name, wish) = try naming.name(&record, noting: notes)
+            remainder &-= wish
+            try each(name, record)
+        }
+        // Names are distinct only among the entries that the first reading saw.
+        guard remainder == 0 else {
+            throw VaultError(.busy, "the input changed while it was being read", remedy: "try again")
+        }
+        return notes
+    }
+}

@@ -1,0 +1,91 @@
+import Basics
+
+/// Bitwarden's unencrypted JSON export, of a person or of an organization.
+struct BitwardenSource: RecordSource {
+    /// Each type's name, and the member that holds what is particular to it.
+    private static let types = [
+        1: ("login", "login"), 2: ("note", "secureNote"), 3: ("card", "card"), 4: ("identity", "identity"),
+        5: ("ssh-key", "sshKey"),
+    ]
+    /// Members that are used up in naming, or that mean something only to Bitwarden's server.
+    private static let spent: Set = ["name", "type", "id", "organizationId", "folderId", "collectionIds"]
+
+    private let items: [JSON]
+    /// The names of folders and collections, by id.
+    private var folders: [String: String] = [:]
+
+    static func recognizes(_ document: JSON) -> Bool {
+        let lists = ["items", "folders", "collections"].map { document[$0]?.elements != nil }
+        return lists[0] && (lists[1] || lists[2] || document["encrypted"]?.bool != nil)
+            || document["encrypted"]?.bool == true && document["encKeyValidation_DO_NOT_EDIT"] != nil
+            || document["passwordProtected"]?.bool == true && document["data"] != nil
+    }
+
+    init(_ document: JSON) throws {
+        let isProtected = document["passwordProtected"]?.bool == true
+        guard !isProtected, document["encrypted"]?.bool != true else {
+            throw VaultError(
+                .usage, "this is Bitwarden's \(isProtected ? "password-protected" : "encrypted") export",
+                remedy: "use its plain one, as in `bw export --format json --raw | vaultctl import -`")
+        }
+        guard let items = document["items"]?.elements else {
+            throw VaultError(
+                .usage, "this has no list of items, as Bitwarden's export does", remedy: "try --format json")
+        }
+        self.items = items
+        for folder in ["folders", "collections"].flatMap({ document[$0]?.elements ?? [] }) {
+            if let id = folder["id"]?.text { folders[id] = folder["name"]?.text?.withoutControls(limit: 1024) }
+        }
+    }
+
+    func forEach(noting notes: Notes, _ each: (Record) throws -> Void) throws {
+        for (index, item) in items.enumerated() {
+            var record = Record(.entry(index + 1), title: item["name"]?.text?.trimmed ?? "")
+            guard item != .null else {
+                notes.skipped.add(record.place, "it is null")
+                continue
+            }
+            let ids = [item["folderId"] ?? .null] + (item["collectionIds"]?.elements ?? [])
+            let homes = ids.compactMap { $0.text.flatMap { folders[$0] } }
+            record.folder = homes.first ?? ""
+            for home in homes.dropFirst() { try record.add("collection", home) }
+            if let (type, key) = item["type"]?.int.flatMap({ Self.types[$0] }) {
+                try addParticulars(item[key]?.members ?? [], of: type, to: &record)
+                try addRest(of: item, except: item[key]?.members == nil ? nil : key, to: &record)
+            } else {
+                record.content = .bytes(item.encoded)
+                notes.warnings.add(record.place, "its type is not known, so its value is all of its JSON")
+            }
+            try each(record)
+        }
+    }
+
+    private func addParticulars(_ members: [JSON.Member], of type: String, to record: inout Record) throws {
+        try record.add("type", type)
+        for member in members {
+            guard let text = member.value.text else { continue }
+            switch (type, member.key, member.value) {
+            case ("login", "password", _), ("ssh-key", "privateKey", _): record.content = .bytes(text.bytes)
+            case ("note", "type", _): break
+            case ("login", "uris", .array(let uris)):
+                for uri in uris {
+                    if let url = (uri["uri"] ?? uri).text { try record.add("url", url) }
+                }
+            default: if !text.isEmpty { try record.add(member.key, text) }
+            }
+        }
+    }
+
+    private func addRest(of item: JSON, except used: String?, to record: inout Record) throws {
+        let custom = item["fields"]?.elements
+        for member in item.members ?? [] where member.key != used && !Self.spent.contains(member.key) {
+            let isUnset = member.value == .bool(false) || member.value == .number("0") || member.value == .string("")
+            guard !isUnset, member.key != "fields" || custom == nil, let text = member.value.text else { continue }
+            try record.add(member.key, text)
+        }
+        // These come last, so that one called "notes" or "username" cannot displace the real thing.
+        for field in custom ?? [] where field != .null {
+            try record.add(field["name"]?.text ?? "", (field.members == nil ? field : field["value"])?.text ?? "")
+        }
+    }
+}

@@ -1,0 +1,70 @@
+import Basics
+
+/// A JSON document in which each scalar is a value and its path the name, or else a list of entries.
+struct JSONSource: RecordSource {
+    private static let pathLimit = 4096
+
+    private let document: JSON
+
+    init(_ document: JSON) throws {
+        guard document.members != nil || document.elements != nil else {
+            throw VaultError.malformed(
+                .line(1), "the JSON is a single value, which has no name", remedy: "store it with `vaultctl put NAME`")
+        }
+        self.document = document
+    }
+
+    func forEach(noting notes: Notes, _ each: (Record) throws -> Void) throws {
+        var count = 0
+        guard let rows = document.elements, rows.allSatisfy({ Self.columns(of: $0) != nil }) else {
+            return try walk(document, path: nil, count: &count, noting: notes, each)
+        }
+        for (index, row) in rows.enumerated() {
+            guard let columns = Self.columns(of: row), let members = row.members else { continue }
+            try each(columns.record(members.map { $0.value.text ?? "" }, at: .entry(index + 1), noting: notes))
+        }
+    }
+
+    private static func columns(of row: JSON) -> Columns? { row.members.flatMap { Columns(headings: $0.map(\.key)) } }
+
+    private func walk(
+        _ node: JSON, path: String?, count: inout Int, noting notes: Notes, _ each: (Record) throws -> Void
+    )
+        throws
+    {
+        guard path?.utf8.count ?? 0 <= Self.pathLimit else {
+            throw VaultError.malformed(
+                .entry(count + 1), "its keys add up to over 4,096 bytes",
+                remedy: "shorten them, or store the file whole")
+        }
+        let stem = path.map { $0 + "/" } ?? ""
+        switch node {
+        case .object(let members) where !members.isEmpty:
+            for member in members {
+                try walk(member.value, path: stem + member.key, count: &count, noting: notes, each)
+            }
+        case .array(let elements) where !elements.isEmpty:
+            for (index, element) in elements.enumerated() {
+                try walk(element, path: stem + String(index), count: &count, noting: notes, each)
+            }
+        default:
+            guard let path else { return }
+            count += 1
+            guard let text = node.text else {
+                return notes.skipped.add(.entry(count), "\(path.quoted) is \(node.encoded.string)")
+            }
+            try each(Record(.entry(count), title: path, value: text.bytes))
+        }
+    }
+}
+
+extension JSON {
+    /// A string's own text, nil for what holds nothing, and the JSON of anything else.
+    var text: String? {
+        switch self {
+        case .string(let text): text
+        case .null, .array([]), .object([]): nil
+        default: encoded.string
+        }
+    }
+}

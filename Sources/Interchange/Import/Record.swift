@@ -1,0 +1,111 @@
+import Basics
+
+/// One entry of something that is imported, before it has a legal name.
+package struct Record {
+    package enum Content {
+        case bytes(Bytes)
+        case file(size: Int, open: () throws -> any ByteSource)
+    }
+
+    /// These three leave room within the vault's own limits for a suffix.
+    private static let fieldLimit = 1000
+    private static let fieldsSizeLimit = 1_000_000
+    private static let keyLimit = 240
+
+    package let place: Place
+    /// Folders, with `/` between them.
+    var folder = ""
+    var title = ""
+    package internal(set) var content = Content.bytes([])
+    package private(set) var fields: [String: String] = [:]
+    private var fieldsSize = 0
+
+    init(_ place: Place, title: String = "", value: Bytes = []) {
+        self.place = place
+        self.title = title
+        content = .bytes(value)
+    }
+
+    package var size: Int {
+        switch content {
+        case .bytes(let bytes): bytes.count
+        case .file(let size, _): size
+        }
+    }
+
+    package func open() throws -> any ByteSource {
+        switch content {
+        case .bytes(let bytes): MemorySource(bytes)
+        case .file(_, let open): try open()
+        }
+    }
+
+    /// Adds a field, with `-2`, `-3` and so on after a key that is taken.
+    mutating func add(_ key: String, _ value: String) throws {
+        let stem = key.isEmpty ? "field" : key.withoutControls(limit: Self.keyLimit)
+        var (free, number) = (stem, 1)
+        while fields[free] != nil {
+            number += 1
+            free = "\(stem)-\(number)"
+        }
+        fields[free] = value
+        fieldsSize += free.utf8.count + value.utf8.count
+        guard fields.count <= Self.fieldLimit, fieldsSize <= Self.fieldsSizeLimit else {
+            throw VaultError.malformed(
+                place, "an entry can have at most 1,000 fields, of 1 MB in all",
+                remedy: "take the long text out, and store it with `vaultctl put`")
+        }
+    }
+}
+
+/// Entries that can be gone through more than once, and are the same each time.
+protocol RecordSource {
+    func forEach(noting notes: Notes, _ each: (Record) throws -> Void) throws
+}
+
+/// What an import has to tell beside its counts.
+package final class Notes {
+    /// Notices of one kind. Only the first are kept, so that memory does not grow with the input.
+    package struct List {
+        package static let limit = 10_000
+
+        package private(set) var kept: [Notice] = []
+        package private(set) var count = 0
+
+        mutating func add(_ place: Place, _ text: @autoclosure () -> String) {
+            count += 1
+            if count <= Self.limit { kept.append(Notice(place, text())) }
+        }
+    }
+
+    package internal(set) var warnings = List()
+    /// What was not imported, and why.
+    package internal(set) var skipped = List()
+    /// Entries that could not go by their title. The text is the name that each got.
+    package internal(set) var renamed = List()
+    /// How many entries have fields and an empty value.
+    package internal(set) var withoutPassword = 0
+
+    package init() {}
+}
+
+extension String {
+    /// The text in NFC, with a space for each control character, cut to at most `limit` bytes.
+    func withoutControls(limit: Int) -> String {
+        if utf8.count <= limit, utf8.allSatisfy({ $0 >= 0x20 && $0 < 0x7f }) { return self }
+        let clean = String(UnicodeScalarView(unicodeScalars.prefix(4 * limit).map { $0.isControl ? " " : $0 })).nfc
+        var size = 0
+        let fitting = clean.unicodeScalars.prefix {
+            size += $0.utf8.count
+            return size <= limit
+        }
+        return String(UnicodeScalarView(fitting))
+    }
+
+    /// The text without blanks at its ends, no-break spaces included.
+    var trimmed: String {
+        if utf8.first?.isAlphanumeric ?? true, utf8.last?.isAlphanumeric ?? true { return self }
+        let rest = unicodeScalars.drop(while: \.properties.isWhitespace)
+        return rest.lastIndex { !$0.properties.isWhitespace }.map { String(rest[...$0]) } ?? ""
+    }
+}

@@ -1,0 +1,122 @@
+import Basics
+import Interchange
+import System
+import VaultKit
+
+struct Import: Command {
+    let name = "import"
+
+    /// A pipe can be read only once, so what comes through one is held in memory.
+    private static let pipeLimit = 1 << 30
+
+    private let format = Option(
+        "format", value: "F", "dotenv, csv, json, bitwarden, directory or pass (default: detected)")
+    private let prefix = Option("prefix", value: "P", "put every item below P")
+    private let dryRun = Option("dry-run", "list what would happen to each name, and change nothing")
+    private let overwrite = Option("overwrite", "add a new version where an item differs")
+
+    var usage: Usage {
+        Usage(
+            summary: "Bring in a .env file, a directory or another password store",
+            operands: ["PATH"],
+            options: [format, prefix, dryRun, overwrite],
+            details: """
+                PATH is a dotenv file, JSON, Bitwarden's JSON, a directory, a `pass` store, or CSV from KeePassXC,
+                KeePass, Bitwarden, 1Password, LastPass, Chrome, Firefox or anything else with name and password
+                columns. `-` is standard input.
+
+                The password is the value, other columns become fields, and folders become prefixes. A title that
+                repeats or is not a legal name gets another, which is reported. Nothing in a dotenv file is expanded.
+
+                An import happens wholly or not at all, and a second run adds nothing.
+                """,
+            examples: [
+                "vaultctl import .env --prefix shop",
+                "vaultctl import ~/.password-store --dry-run",
+                "keepassxc-cli export -f csv old.kdbx | vaultctl import -",
+            ],
+            exits: [.notFound: "no such account", .conflict: "an item exists and differs"])
+    }
+
+    func run(_ arguments: Arguments, in context: Context) throws {
+        let path = arguments.operands[0]
+        let format = try arguments.choice(format, of: ImportFormat.allCases, name: \.rawValue)
+        let stem = try Prefix(arguments[prefix] ?? "").stem?.description
+        let accountName = try context.chosenAccount()
+        let vault = try context.openVault()
+        // The input comes before the credential, since whatever feeds the pipe may be asking on the terminal too.
+        let (plan, isOnDisk) = try read(path, format: format, stem: stem, in: context)
+        let importer = Importer(try vault.account(accountName), overwrites: arguments.has(overwrite))
+        var report = ImportReport(plan.format, isDryRun: arguments.has(dryRun), console: context.console)
+
+        func feed(_ intake: Importer.Intake) throws {
+            let progress = context.console.progress
+            progress?.begin("importing", total: plan.count)
+            report.notes = try plan.forEach { name, record in
+                let entry = try Self.entry(name, record)
+                report.count(try intake(entry), of: name)
+                progress?.advance(by: 1)
+            }
+        }
+        if arguments.has(dryRun) {
+            try importer.rehearse(feed)
+        } else {
+            if plan.largestValue > Value.inlineLimit {
+                context.console.progress?.begin("encrypting", total: nil)
+                try plan.forEach { try importer.prepare(Self.entry($0, $1, observedIn: context.environment)) }
+            }
+            try importer.commit { intake in
+                try feed(intake)
+                if report.hasConflicts { throw report.conflict() }
+            }
+        }
+        try report.print(plaintextSource: isOnDisk && plan.format != .pass ? path : nil)
+        if report.hasConflicts { throw report.conflict() }
+    }
+
+    private func read(_ path: String, format: ImportFormat?, stem: String?, in context: Context) throws
+        -> (plan: ImportPlan, isOnDisk: Bool)
+    {
+        let channel = path != "-" && FileStatus(path: path)?.kind == .directory ? nil : try Channel.reading(path)
+        do {
+            guard let channel else {
+                let plan = try ImportPlan(
+                    tree: Tree(path: path, vault: context.vaultPath()), format: format, prefix: stem,
+                    gpgEnvironment: Process.environment(without: Credentials.variablePrefix))
+                return (plan, true)
+            }
+            let open = try Self.reopener(channel, at: path)
+            return (try ImportPlan(open: open, fileName: path, format: format, prefix: stem), channel.size != nil)
+        } catch let error as VaultError {
+            throw error.about(channel?.name ?? path.quoted)
+        }
+    }
+
+    /// A way to read `channel` from its start, any number of times.
+    private static func reopener(_ channel: Channel, at path: String) throws -> () throws -> any ByteSource {
+        if channel.size != nil, path != "-", Channel.inheritedDescriptor(path) == nil {
+            return { try Channel.reading(path) }
+        }
+        // Pieces, because one array would be copied each time that it grew.
+        var pieces: [Bytes] = []
+        var size = 0
+        repeat {
+            pieces.append(try channel.read(upTo: 4 << 20))
+            size += pieces[pieces.count - 1].count
+            guard size <= pipeLimit else {
+                throw VaultError(.usage, "a pipe can bring at most 1 GiB", remedy: "split it, or name a file")
+            }
+        } while pieces[pieces.count - 1].count == 4 << 20
+        return { pieces.reversed().reduce(MemorySource([])) { MemorySource($1, then: $0) } }
+    }
+
+    private static func entry(_ name: String, _ record: Record, observedIn environment: Environment? = nil) throws
+        -> Importer.Entry
+    {
+        var fields = Fields()
+        for (key, value) in record.fields { try fields.set(key, to: value) }
+        return Importer.Entry(name: try ItemName(name), fields: fields, size: record.size) {
+            try environment?.observed(record.open()) ?? record.open()
+        }
+    }
+}
