@@ -54,8 +54,6 @@ package final class LocalSocket {
         }
     }
 
-    /// Ends the process at the other end, whatever state it is in.
-    package func killPeer() -> Bool { peer > 0 && kill(peer, SIGKILL) == 0 }
 }
 
 /// Listens at a path in a private directory, and removes the socket when it stops.

@@ -36,6 +36,27 @@ package enum Process {
         return try body(UnsafeRawBufferPointer(start: value, count: strlen(value)))
     }
 
+    /// The processes of `users` whose arguments start with `words`.
+    package static func find(_ words: [String], ofUsers users: [UInt32]) -> [Int32] {
+        let start = words.map { $0 + "\0" }.joined().bytes
+        func read(_ pid: Int32, _ file: String) -> Bytes {
+            (try? Channel.reading("/proc/\(pid)/\(file)").read(upTo: 16 << 10)) ?? []
+        }
+        func user(of pid: Int32) -> UInt32? {
+            let lines: [Substring] = String(decoding: read(pid, "status"), as: UTF8.self).split(separator: "\n")
+            guard let line = lines.first(where: { $0.hasPrefix("Uid:") }) else { return nil }
+            let ids: [Substring] = line.split(whereSeparator: \.isWhitespace)
+            return ids.count > 2 ? UInt32(ids[2]) : nil
+        }
+        let names: [String] = (try? DiskDirectory(path: "/proc").entries()) ?? []
+        return names.compactMap { Int32($0) }.filter { pid in
+            read(pid, "cmdline").starts(with: start) && users.contains { $0 == user(of: pid) }
+        }
+    }
+
+    /// Ends a process whatever state it is in, and returns whether it is sure to go.
+    package static func kill(_ pid: Int32) -> Bool { pid > 0 && (Glibc.kill(pid, SIGKILL) == 0 || errno == ESRCH) }
+
     package static var userID: UInt32 { geteuid() }
 
     package static var homeDirectory: String? {

@@ -1,5 +1,6 @@
 import Basics
 import System
+import VaultKit
 
 /// Takes a command line to an exit status. Nothing else maps errors to statuses.
 enum Program {
@@ -15,7 +16,7 @@ enum Program {
     ]
 
     static func run(_ words: [Bytes]) -> Int32 {
-        if words.first == AgentProcess.name.bytes { AgentProcess.run(words) }
+        if words.first == AgentServer.processName.bytes { AgentProcess.run(words) }
         let words = impliedWords(program: words.first ?? []) + words.dropFirst()
         let console = Console(isJSON: words.prefix { $0 != "--".bytes }.contains("--json".bytes))
         do {

@@ -34,21 +34,29 @@ struct AgentClient {
         throw VaultError(.failed, "the agent did not start", remedy: "check that /proc is mounted, and try again")
     }
 
-    /// Makes every agent of this vault drop its keys, and returns whether any ran. One that will not is killed.
+    /// Makes every agent of this vault drop its keys, and returns whether any ran.
+    ///
+    /// One that does not answer is killed. So is one out of reach: in another runtime directory or, for root, the owner's.
     func lock(everything: Bool) throws -> Bool {
-        var found = false
+        let users = [Process.userID, FileStatus(path: directory.path)?.owner].compactMap(\.self)
+        var unanswered = Set(Process.find([AgentServer.processName, Path.resolved(directory.path)], ofUsers: users))
+        var found = !unanswered.isEmpty
         for path in socketPaths where Self.isPrivate(Path.split(path).parent) {
-            guard let socket = try LocalSocket.connect(to: path, patience: Self.patience) else { continue }
-            found = true
             do {
-                guard try Self.exchange(.lock(everything: everything), over: socket) != nil else { throw Self.silence }
+                guard let socket = try LocalSocket.connect(to: path, patience: Self.patience) else { continue }
+                found = true
+                unanswered.insert(socket.peer)
+                guard try Self.exchange(.lock(everything: everything), over: socket) != nil else { continue }
                 // The connection ends when the agent has finished with the request, or with its life.
                 _ = try Secret(capacity: 1, fill: socket.receive(into:))
+                unanswered.remove(socket.peer)
             } catch let error as VaultError {
-                guard try socket.killPeer() || LocalSocket.connect(to: path, patience: Self.patience) == nil else {
-                    throw error.advising("end the process `vaultctl-agent` yourself")
-                }
+                if unanswered.isEmpty { throw error }
             }
+        }
+        guard unanswered.filter({ !Process.kill($0) }).isEmpty else {
+            throw VaultError(
+                .failed, "an agent of this vault is still running", remedy: "run this as the vault's owner, or as root")
         }
         return found
     }

@@ -31,9 +31,9 @@ struct AgentKeys {
             }
         case .keepOnly(let id):
             sets.removeAll { $0.id != id }
-        case .key(let id, let keyClass):
+        case .key(let id, let keyClass, let isUse):
             answer[keyClass] = sets.first { $0.id == id }?.keys[keyClass]
-            if keyClass != .afterFirstUnlock, !answer.isEmpty { lastUse = now }
+            if isUse, keyClass != .afterFirstUnlock, !answer.isEmpty { lastUse = now }
         case .setIdleTimeout(let idle):
             (idleTimeout, lastUse) = (idle, now)
         case .lock(let everything):
@@ -43,7 +43,7 @@ struct AgentKeys {
         }
         let left = deadline.map { Int((($0 - now) / .seconds(1)).rounded(.up)) }
         return AgentReply(
-            status: AgentStatus(isUnlocked: isUnlocked, secondsLeft: left, slot: slot, keySet: sets.last?.id),
+            status: AgentStatus(isUnlocked: isUnlocked, secondsLeft: left, slot: slot, keySets: sets.map(\.id)),
             keys: answer)
     }
 

@@ -4,6 +4,8 @@ import System
 
 /// Holds one vault's class keys for one user. It never sees a credential or the master key.
 package final class AgentServer {
+    /// What the agent's process is called. Its arguments are the vault's path and then the socket's.
+    package static let processName = "vaultctl-agent"
     /// How long a new agent waits for its keys.
     private static let grace = Duration.seconds(10)
     /// How long a caller may take over its request, during which nobody else is served.

@@ -30,7 +30,9 @@ extension Vault {
 
     /// What the agent holds for the current keys, or nil if there is no agent that holds any.
     package func agentStatus() throws -> AgentStatus? {
-        guard let status = try agent?.exchange(.status)?.status, status.keySet != nil else { return nil }
+        guard let status = try agent?.exchange(.status)?.status, try status.keySets.contains(keystore().keySet) else {
+            return nil
+        }
         return status
     }
 
@@ -45,7 +47,9 @@ extension Vault {
 
     /// Offers a running agent the keys that are about to replace those of `old`, so that no reader finds it locked.
     func offerToAgent(_ keys: MasterKeys, of new: Keystore, replacing old: Keystore) {
-        guard let status = try? agent?.exchange(.status)?.status else { return }
+        // An agent that a removed slot unlocked is revoked with it.
+        guard let status = try? agent?.exchange(.status)?.status, new.slots.contains(where: { $0.label == status.slot })
+        else { return }
         let wanted = keys.all.filter { status.isUnlocked || $0.key == .afterFirstUnlock }
         _ = try? agent?.exchange(.offer(replacing: old.keySet, new.keySet, wanted))
     }

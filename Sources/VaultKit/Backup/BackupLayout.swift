@@ -93,7 +93,7 @@ package struct BackupEntry {
 extension BackupEntry {
     init?(_ json: JSON) {
         guard let text = json["name"]?.string, let name = try? ItemName(text), name.bytes == text.bytes,
-            let number = json["version"]?.int, (1...Version.numberLimit).contains(number),
+            let number = json["version"]?.int, (1...Version.numberLimit / 2).contains(number),
             let path = json["path"]?.string, let size = json["size"]?.int, (0..<1 << 62).contains(size),
             let created = json["created"]?.string.flatMap(Timestamp.init(rfc3339:)),
             let id = json["id"]?.string.flatMap(ID<Version>.init(hex:)),

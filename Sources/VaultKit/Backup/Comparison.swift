@@ -64,6 +64,7 @@ private final class Comparison {
         // What has expired, or is for one device only, is no part of either side.
         let now = account.vault.environment.now()
         let expired = try tables.expiredItems(at: now)
+        let deviceOnly = try tables.deviceOnlyItems()
         let advance = { [self] in
             passed = entry?.version.name
             repeat {
@@ -78,7 +79,8 @@ private final class Comparison {
         }
         try advance()
         try tables.scan { version in
-            guard !version.isDeviceOnly, !version.isExpired(at: now), !expired.contains(version.name) else { return }
+            guard !deviceOnly.contains(version.name), !version.isExpired(at: now), !expired.contains(version.name)
+            else { return }
             while let extra = entry?.version, (extra.name, extra.number) < (version.name, version.number) {
                 try skip(extra)
             }

@@ -46,6 +46,9 @@ extension Vault {
             do {
                 try unlessWiped(record) { account in
                     try account.use(Activity(.export)) { _ in }
+                    let lost = try account.damagedInboxEntries()
+                    if let first = lost.first, !options.skipsDamage { throw VaultError.damaged(first.problem) }
+                    report.skipped += lost
                     try account.readSnapshot { tables in
                         hasBegun = true
                         let export = AccountExport(account, tables: tables, to: archive)
@@ -100,10 +103,11 @@ private final class AccountExport {
         var tally = report.tally
         let now = environment.now()
         let expired = skippingDamage ? (try? tables.expiredItems(at: now)) ?? [] : try tables.expiredItems(at: now)
-        var deviceOnly: Set<ItemName> = []
+        var deviceOnly = skippingDamage ? (try? tables.deviceOnlyItems()) ?? [] : try tables.deviceOnlyItems()
         let visit = { [self] (version: Version) in
             guard !version.isExpired(at: now), !expired.contains(version.name) else { return }
-            guard !version.isDeviceOnly else { return _ = deviceOnly.insert(version.name) }
+            if version.isDeviceOnly { deviceOnly.insert(version.name) }
+            guard !deviceOnly.contains(version.name) else { return }
             if let held { try add(held, isCurrent: held.name != version.name) }
             held = version
             tally.count(version)
@@ -116,7 +120,7 @@ private final class AccountExport {
         if let held { try add(held, isCurrent: true) }
         try flush()
         report.tally = tally
-        report.deviceOnlyItems += deviceOnly.count
+        report.deviceOnlyItems += deviceOnly.subtracting(expired).count
     }
 
     private func add(_ version: Version, isCurrent: Bool) throws {

@@ -67,6 +67,9 @@ package struct Restore {
             let name = selection?.newName ?? found.name
             try check(name)
             tally.accounts.append(name)
+            if found.protection == .device {
+                environment.warn("account \(name.quoted) has class device, so it will open here with no credential")
+            }
             var account = try NewAccount(
                 name, protection: found.protection, in: parent, of: vault, environment: environment
             ) { tables, blobs in

@@ -12,7 +12,9 @@ package struct DropBox {
     package init?(_ name: Label?, in vault: Vault) throws {
         let keystore = try vault.recentKeystore()
         record = try keystore.account(named: name ?? keystore.defaultAccount)
-        guard record.protection == .unlessOpen, try vault.keyring.availableKey(for: .complete, of: keystore) == nil,
+        // A job that writes every minute must not keep the vault unlocked for ever.
+        guard record.protection == .unlessOpen,
+            try vault.keyring.availableKey(for: .complete, of: keystore, isUse: false) == nil,
             let mac = try vault.device.inboxKey(for: record.id), record.inboxKey(checkedWith: mac, in: vault.id) != nil
         else { return nil }
         self.vault = vault

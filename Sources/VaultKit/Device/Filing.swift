@@ -34,6 +34,9 @@ struct Filing {
             for ticket in filed { try ifPresent { try inbox.directory.remove(ticket.description) } }
         }
         try inbox.directory.sync()
+        if let first = try account.damagedInboxEntries().first {
+            account.vault.environment.warn("account \(account.record.name.quoted) may lack a write: \(first.problem)")
+        }
     }
 
     /// Files every entry into a private copy of the database, for a reader that cannot write.
@@ -43,7 +46,7 @@ struct Filing {
     }
 
     /// The files that are not authentic entries.
-    func damaged() throws -> [String] {
+    fileprivate func damaged() throws -> [String] {
         try tickets.filter { try open($0) == nil && inbox.directory.kind(of: $0.description) != nil }.map(\.description)
     }
 
@@ -67,6 +70,21 @@ struct Filing {
                 place: Inbox.place(of: ticket, for: account.record))
         } catch let error as VaultError where error.kind == .damaged || error.isAbsence || error.isWrongKind {
             return nil
+        }
+    }
+}
+
+extension Account {
+    /// The files in the inbox that are not authentic entries, each of which may be a write that is lost.
+    func damagedInboxEntries() throws -> [Damage] {
+        while true {
+            let (generation, files) = (record.generation, try Filing(self)?.damaged() ?? [])
+            // After a rotation, good entries are sealed to keys that this object has yet to get.
+            if !files.isEmpty, try !isCurrent(in: vault.keystore()) { try reopen() }
+            guard record.generation == generation else { continue }
+            return files.map {
+                Damage(account: record.name, problem: "the file inbox/\($0) is not authentic; remove it")
+            }
         }
     }
 }

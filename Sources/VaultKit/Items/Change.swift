@@ -20,16 +20,18 @@ package final class Change {
     @discardableResult package func commit<Result>(_ body: (Editor) throws -> Result) throws -> Result {
         // What waits in the inbox was written earlier, and must not end up on top.
         try account.drainInbox()
-        return try commitAheadOfInbox(body)
+        return try commitAheadOfInbox { editor in
+            try editor.destroyExpired()
+            return try body(editor)
+        }
     }
 
+    /// What has expired stays too, since an entry that came before the expiry inherits from it.
     func commitAheadOfInbox<Result>(_ body: (Editor) throws -> Result) throws -> Result {
         var released: Set<ID<Blob>> = []
         do {
             let result = try account.write { tables in
-                let editor = Editor(tables: tables, now: account.vault.environment.now())
-                try editor.destroyExpired()
-                let result = try body(editor)
+                let result = try body(Editor(tables: tables, now: account.vault.environment.now()))
                 try account.recordActivity(of: tables)
                 released = tables.releasedBlobs
                 try work.prepareToName(tables.adoptedBlobs, isReleasing: !released.isEmpty)

@@ -65,12 +65,12 @@ package struct Editor {
     /// Inserts the newest version of an item, and prunes those that the account no longer keeps.
     func append(_ version: Version, after current: Version?) throws {
         try tables.insert(version)
-        guard let current else { return }
+        guard current != nil else { return }
         for number in try tables.numbers(of: version.name).dropLast(tables.keep()) {
             if let old = try tables.version(number, of: version.name) { try retire(old) }
         }
         // It is the item that is bound to this machine, so its earlier versions are too.
-        guard version.isDeviceOnly, !current.isDeviceOnly, try tables.cipher.openIfHere(version) != nil else { return }
+        guard version.isDeviceOnly, try tables.cipher.openIfHere(version) != nil else { return }
         try tables.forEachVersion(of: version.name) { old in
             guard !old.isDeviceOnly else { return }
             var bound = old

@@ -83,6 +83,13 @@ extension Tables {
         Set(try expired(at: now).filter { try numbers(of: $0.name).last == $0.number }.map(\.name))
     }
 
+    /// The items that are bound to one machine. One filed elsewhere may have earlier versions that are not yet.
+    func deviceOnlyItems() throws -> Set<ItemName> {
+        var names: Set<ItemName> = []
+        try connection.query("SELECT name FROM versions WHERE flags & 1") { names.insert(ItemName(stored: $0.blob(0))) }
+        return names
+    }
+
     /// Where each large value is, if its key is older than `generation`.
     func largeValues(before generation: Int = .max) throws -> [(blob: ID<Blob>, size: Int)] {
         var values: [(ID<Blob>, Int)] = []

@@ -92,8 +92,11 @@ struct Attempts {
     func fail(with key: Shared<Key<X25519>>, limit: Int?) throws -> VaultError {
         let hash: Key<Authenticating> = try key.value.derive("vaultctl/1/attempt")
         var remedy = "try again, or use the recovery key in place of the passcode"
-        guard let (failures, isNew) = try? count(hash.hash([], size: Failures.markSize)) else {
-            return VaultError(.wrongCredential, "wrong passcode", remedy: remedy)
+        let (failures, isNew): (Failures, Bool)
+        do {
+            (failures, isNew) = try count(hash.hash([], size: Failures.markSize))
+        } catch let error as VaultError {
+            return error.kind == .busy ? error : VaultError(.wrongCredential, "wrong passcode", remedy: remedy)
         }
         if let limit, isNew, failures.count >= limit {
             let receipt = try Wipe(directory, environment: environment).all()
@@ -126,6 +129,7 @@ struct Attempts {
 
     private func count(_ mark: Bytes) throws -> (Failures, isNew: Bool) {
         try lock().hold {
+            try checkDelay()
             var failures = (try? read()) ?? Failures()
             let isNew = failures.add(mark, in: environment)
             let body = (failures.encoded + Bytes(zeros: Self.size)).prefix(Self.size - Self.checksumSize)

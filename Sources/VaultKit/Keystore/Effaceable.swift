@@ -55,11 +55,13 @@ struct Effaceable {
     /// Where an ordinary roll puts its secret: the first sector of the other cell.
     static func spareSector(live: Int) -> Int { live < sectorsPerCell ? sectorsPerCell : 0 }
 
+    static func isForcedSector(_ sector: Int) -> Bool { !sector.isMultiple(of: sectorsPerCell) }
+
     /// Where a roll that could not get the lock puts its secret: an empty sector of the live cell, which the
     /// lock's holder will never write, whenever it wakes.
     static func forcedSector(live: Int, avoiding contents: Contents) -> Int? {
         let first = live - live % sectorsPerCell
         return (1..<sectorsPerCell).map { first + (live + $0) % sectorsPerCell }
-            .first { $0 != first && contents.secrets[$0] == nil }
+            .first { isForcedSector($0) && contents.secrets[$0] == nil }
     }
 }

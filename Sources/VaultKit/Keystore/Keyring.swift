@@ -65,7 +65,7 @@ final class Keyring {
     }
 
     /// A class key that can be had without asking: through a given credential, the device secret or the agent.
-    func availableKey(for protection: Protection, of keystore: Keystore) throws -> ClassKey? {
+    func availableKey(for protection: Protection, of keystore: Keystore, isUse: Bool = true) throws -> ClassKey? {
         let keyClass = protection.keyClass
         if try opened != nil || source.given() != nil { return try master(of: keystore)[keyClass] }
         if let held = lent[keyClass], held.keySet == keystore.keySet { return held.key }
@@ -73,7 +73,9 @@ final class Keyring {
             lent[keyClass] = (keystore.keySet, key, Access(way: .device))
             return key
         }
-        guard let reply = try agent?.exchange(.key(keystore.keySet, keyClass)), let key = reply.keys[keyClass] else {
+        guard let reply = try agent?.exchange(.key(keystore.keySet, keyClass, isUse: isUse)),
+            let key = reply.keys[keyClass]
+        else {
             return nil
         }
         lent[keyClass] = (keystore.keySet, key, Access(way: .agent, slot: reply.status.slot))
@@ -110,7 +112,10 @@ final class Keyring {
         if !credential.isKey { try attempts.checkDelay() }
         var firstMiss: Shared<Key<X25519>>?
         if let match = try Self.match(credential, in: keystore, missed: { firstMiss = firstMiss ?? $0 }) {
-            if !credential.isKey { attempts.clear(warning: true) }
+            guard !credential.isKey else { return match }
+            // Guesses that were made side by side get no verdict once one of them has brought on a delay.
+            try attempts.checkDelay()
+            attempts.clear(warning: true)
             return match
         }
         guard !credential.isKey else { throw Self.wrongCredential("that key does not open this vault") }

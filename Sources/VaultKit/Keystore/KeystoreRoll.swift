@@ -25,7 +25,10 @@ final class KeystoreRoll {
         if isForced {
             guard forcing else { throw VaultError.busy("the keystore") }
             lock = try ByteLock(effaceable.file, byte: LockByte.forcing, .exclusive)
-            guard try !isOvertaken() else { throw VaultError.busy("the keystore") }
+            // Only a lock on the whole file, which none of ours is, may keep us from that one.
+            guard try lock != nil || effaceable.file.foreignLock(on: LockByte.forcing)?.lowerBound == 0 else {
+                throw VaultError.busy("the keystore")
+            }
             // From here on the lock's holder cannot replace the keystore: either it has made its draft, which now
             // goes, or it has yet to, and will then find our lock or our work.
             try ifPresent { try source.directory.remove(Layout.draft) }
@@ -42,6 +45,11 @@ final class KeystoreRoll {
     @discardableResult func settle() throws -> KeystoreFile.State {
         let state = try source.load()
         guard !state.staleSectors.isEmpty else { return state }
+        // A forced roll could reuse a sector that another left, and must not while this process may yet zero it.
+        let isExposed = !isForced && state.staleSectors.contains(where: Effaceable.isForcedSector)
+        let shield = isExposed ? try ByteLock(effaceable.file, byte: LockByte.forcing, .exclusive) : nil
+        defer { extendLifetime(shield) }
+        guard shield != nil || !isExposed else { throw VaultError.busy("the keystore") }
         // What was read is stale only if no wipe was halfway through a roll of its own.
         guard try !isOvertaken(), try source.readKeystore() == state.bytes else {
             throw VaultError.busy("the keystore")

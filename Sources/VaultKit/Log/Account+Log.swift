@@ -59,7 +59,7 @@ extension Account {
         let last = contents.entries.last
         var mark = entries(
             [Activity(.manage)], after: max(last?.number ?? 0, anchor), last?.hash ?? Bytes(zeros: LogEntry.hashSize))
-        mark[0].followsGap = contents.isBroken && last?.number ?? 0 < anchor
+        mark[0].followsGap = contents.isBroken
         try LogFile(in: directory, for: next, keys: nextKeys, boot: vault.environment.bootID()).replace(
             with: contents.entries + mark)
         return lock

@@ -6,7 +6,7 @@ import System
 ///
 /// Reads append without a sync, so a power cut can tear the end. That is told from tampering in two ways. Each write
 /// syncs the log and stores the number of its last entry, the anchor, in the database. And what follows the anchor
-/// can be lost only across a restart. The caller holds the account's log lock.
+/// can be torn only by a restart, though it can always be cut off whole. The caller holds the account's log lock.
 struct LogFile {
     /// The size at which a write drops the older half. A read puts that off, to spare itself the sync.
     static let targetSize = 4 << 20
@@ -42,17 +42,20 @@ struct LogFile {
         var file = try ifPresent { try directory.open(name, .write) } ?? directory.open(name, .create)
         var size = try file.size()
         var last = try lastEntry(of: file, size: size)
+        var wasTorn = false
         if size > limit || (size > 0 && last?.boot != boot) {
             let contents = try read(anchor: anchor)
             last = contents.entries.last
             // Damage stays as it is, for `verify` to find, unless the room is needed.
-            if size > limit || (contents.isBroken && !contents.isDamaged) {
+            wasTorn = contents.isBroken && (size > limit || !contents.isDamaged)
+            if size > limit || wasTorn {
                 file = try replace(with: contents.entries, keeping: size > limit ? Self.targetSize / 2 : .max)
                 size = try file.size()
             }
         }
         // If entries that the anchor vouches for are gone, the numbers skip them, and so keep the evidence.
-        let fresh = entries(max(last?.number ?? 0, anchor), last?.hash ?? Bytes(zeros: LogEntry.hashSize))
+        var fresh = entries(max(last?.number ?? 0, anchor), last?.hash ?? Bytes(zeros: LogEntry.hashSize))
+        if wasTorn, !fresh.isEmpty { fresh[0].followsGap = true }
         do {
             try file.write(frames(fresh, at: size), at: size)
         } catch {
@@ -84,7 +87,7 @@ struct LogFile {
             let last = contents.entries.last
             let isNext = entry.number == (last?.number ?? 0) + 1 && (last == nil || entry.previous == last?.hash)
             if offset != end || !(isNext || entry.followsGap) { breaks.append(last?.number ?? 0) }
-            entry.followsGap = entry.followsGap || !isNext
+            entry.followsGap = entry.followsGap || !isNext || offset != end
             contents.entries.append(entry)
             offset += size
             end = offset

@@ -48,7 +48,21 @@ struct Rotation {
             // A damaged value must not keep a leaked credential alive. Its rotation stays pending.
             do { try ValueRotation(vault: vault).finish() } catch let error as VaultError where error.kind == .damaged {
             }
-            try switchKeys(of: vault.settledKeystore())
+            var rotation = self
+            var dropped = 0
+            // The credential's holder may have enrolled a machine of their own, and nothing says which that is.
+            rotation.edit = { roster in
+                try edit(&roster)
+                let own = try? vault.device.privateKey()?.value.publicKey
+                dropped = roster.devices.count { $0 != own }
+                roster.devices.removeAll { $0 != own }
+            }
+            try rotation.switchKeys(of: vault.settledKeystore())
+            if dropped > 0 {
+                vault.environment.warn(
+                    "class device now needs a credential on \(dropped.counting("other machine")); "
+                        + "`vaultctl account set NAME --protection device` there undoes that")
+            }
         }
     }
 

@@ -52,14 +52,13 @@ extension Vault {
 extension Account {
     fileprivate func verify(into result: inout Verification) throws {
         overlaysInbox = true
-        var problems = try Filing(self)?.damaged().map { "the file inbox/\($0) is not authentic; remove it" } ?? []
+        result.damage += try damagedInboxEntries()
         // If the database is too damaged to give the log's anchor, that is reported with the items.
         _ = try damage {
-            if try readLog().isDamaged {
-                problems.append("the log was tampered with or damaged; `vaultctl rotate` marks the gap")
-            }
+            guard try readLog().isDamaged else { return }
+            let problem = "the log was tampered with or damaged; `vaultctl rotate` marks the gap"
+            result.damage.append(Damage(account: record.name, problem: problem))
         }
-        result.damage += problems.map { Damage(account: record.name, problem: $0) }
         try verifyItems(into: &result)
     }
 

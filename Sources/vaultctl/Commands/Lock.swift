@@ -12,7 +12,8 @@ struct Lock: Command {
             options: [all],
             details: """
                 Accounts of class `after-first-unlock` stay open unless `--all` is given, and those of class `device`
-                never lock on their own machine. An agent that does not answer is killed.
+                never lock on their own machine. An agent that does not answer is killed, and so is the
+                owner's when root locks another user's vault.
                 """,
             examples: ["vaultctl lock", "vaultctl lock --all"], unlocks: false)
     }

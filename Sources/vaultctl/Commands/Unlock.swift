@@ -25,7 +25,7 @@ struct Unlock: Command {
     func run(_ arguments: Arguments, in context: Context) throws {
         let limit = try arguments.period(timeout)
         let vault = try context.openVault()
-        let status = try vault.unlock(timeout: limit) { try Daemon.start([AgentProcess.name, $0, $1]) }
+        let status = try vault.unlock(timeout: limit) { try Daemon.start([AgentServer.processName, $0, $1]) }
         let ends = try [vault.keystore().idleTimeout.map { "\($0) without use" }, limit.map { "\($0) in all" }]
             .compactMap(\.self)
         context.console.note("unlocked until `vaultctl lock`\(ends.map { ", or \($0)" }.joined())")
@@ -35,13 +35,12 @@ struct Unlock: Command {
 
 /// The process that `unlock` starts: this executable, under another name.
 enum AgentProcess {
-    static let name = "vaultctl-agent"
 
     static func run(_ words: [Bytes]) -> Never {
         guard words.count == 3, let vault = String(utf8: words[1]), let socket = String(utf8: words[2]) else {
             Process.exit(VaultError.Kind.usage.rawValue)
         }
-        Daemon.detach(name: name)
+        Daemon.detach(name: AgentServer.processName)
         let lastCaller = try? AgentServer(vault: vault, socket: socket).run()
         withExtendedLifetime(lastCaller) { Process.exit(0) }
     }
