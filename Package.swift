@@ -40,6 +40,7 @@ let package = Package(
         tests("CoreTests", ["Basics", "System", "Crypto"]),
         tests("AgeTests", ["Age", "Tar"]),
         tests("OutsideTests", ["Basics", "System"]),
+        tests("ProtectionTests", ["VaultKit"]),
         tests("VaultTests", ["VaultKit"]),
         tests("InterchangeTests", ["Interchange", "VaultKit"]),
     ],

@@ -25,7 +25,7 @@ extension Scenario {
     static let all: [Scenario] =
         [create, putSmall, putLarge, replaceLarge, spill, remove, move, addAccount, useAccount]
         + [changePasscode, addSlot, removeSlot] + RotationScope.allCases.map(rotate)
-        + [restoreNew, restoreInto, wipeAccount, wipeAll]
+        + [restoreNew, restoreInto, wipeAccount, wipeAll] + protection
 
     static let create = Scenario(name: "init", setUp: { _ in }, operation: { try $0.createVault() })
 
