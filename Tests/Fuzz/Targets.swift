@@ -23,6 +23,7 @@ var targets: KeyValuePairs<String, any FuzzTarget.Type> {
         "journal": JournalTarget.self,
         "json": JSONTarget.self,
         "keystore": KeystoreTarget.self,
+        "records": RecordsTarget.self,
         "tar": TarTarget.self,
     ]
 }

@@ -49,7 +49,7 @@ package struct InboxEntry {
         return (try InboxEntry(decoding: body), Shared(key))
     }
 
-    private var encoded: Bytes {
+    var encoded: Bytes {
         BinaryWriter.encode { writer in
             writer.counted(name.bytes)
             writer.time(created)
