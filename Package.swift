@@ -14,7 +14,9 @@ func tests(_ name: String, _ dependencies: [Target.Dependency]) -> Target {
 
 let package = Package(
     name: "vaultctl",
-    products: [.executable(name: "vaultctl", targets: ["vaultctl"])],
+    products: [
+        .executable(name: "vaultctl", targets: ["vaultctl"]), .library(name: "VaultKit", targets: ["VaultKit"]),
+    ],
     targets: [
         .systemLibrary(name: "CSystem"),
         .systemLibrary(name: "CSodium", providers: [.apt(["libsodium-dev"])]),
@@ -43,6 +45,7 @@ let package = Package(
         tests("ProtectionTests", ["VaultKit"]),
         tests("VaultTests", ["VaultKit"]),
         tests("InterchangeTests", ["Interchange", "VaultKit"]),
+        tests("RunTests", ["Interchange", "VaultKit"]),
     ],
     swiftLanguageModes: [.v6]
 )

@@ -1,7 +1,10 @@
 // Linux calls and constants that Swift's Glibc module leaves out, because they are variadic or need _GNU_SOURCE.
 
+#include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/inotify.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -13,6 +16,30 @@ static const int shim_f_ofd_getlk = 36;
 static const int shim_f_ofd_setlk = 37;
 
 static inline int shim_forbid_dumps(void) { return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); }
+
+static inline int shim_fork(void) { return fork(); }
+
+// Returns errno. Unlike execvpe, this searches the PATH of the new environment.
+static inline int shim_execute(char *const *arguments, char *const *environment) {
+    char **own = __environ;
+    __environ = (char **)environment;
+    execvp(arguments[0], arguments);
+    __environ = own;
+    return errno;
+}
+
+static inline int shim_die_with_parent(void) { return prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0); }
+
+static inline int shim_memory_file(void) {
+    return (int)syscall(SYS_memfd_create, "vaultctl", 3 /* MFD_CLOEXEC | MFD_ALLOW_SEALING */);
+}
+
+static inline int shim_seal(int file) { return fcntl(file, 1033 /* F_ADD_SEALS */, 15 /* SEAL SHRINK GROW WRITE */); }
+
+static inline int shim_unread_count(int pipe) {
+    int count = 0;
+    return ioctl(pipe, FIONREAD, &count) == 0 ? count : 0;
+}
 
 static inline int shim_rename_noreplace(int directory, const char *from, const char *to) {
     return (int)syscall(SYS_renameat2, directory, from, directory, to, 1 /* RENAME_NOREPLACE */);

@@ -42,7 +42,7 @@ package struct Interruption: Error {
     /// What a process gets when the reader of its output has gone.
     package static let brokenPipe = Interruption(signal: SIGPIPE)
 
-    private static func isIgnored(_ number: Int32) -> Bool {
+    static func isIgnored(_ number: Int32) -> Bool {
         var action = sigaction()
         sigaction(number, nil, &action)
         return unsafeBitCast(action.__sigaction_handler.sa_handler, to: Int.self) == 1

@@ -25,5 +25,6 @@ var targets: KeyValuePairs<String, any FuzzTarget.Type> {
         "keystore": KeystoreTarget.self,
         "records": RecordsTarget.self,
         "tar": TarTarget.self,
+        "template": TemplateTarget.self,
     ]
 }
