@@ -17,6 +17,13 @@ final class Context {
         credentials = Credentials(arguments, console: console)
     }
 
+    /// A context like this one that knows no credential yet, and may be barred from asking for one.
+    func renewed(allowsPrompt: Bool = true) -> Context {
+        var arguments = arguments
+        if !allowsPrompt { arguments.values[Option.noInput.name] = [] }
+        return Context(command, arguments, console: console)
+    }
+
     var environment: Environment {
         var environment = Environment()
         environment.progress = console.progress

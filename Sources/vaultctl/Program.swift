@@ -9,10 +9,11 @@ enum Program {
     /// Every command, in the order of the help.
     static let commands: [any Command] = [
         Init(), Put(), Get(), List(), Remove(), Move(), History(),
+        Run(), Inject(), CredentialGit(), CredentialDocker(),
         AccountAdd(), AccountSet(), AccountList(), AccountUse(),
         Passcode(), SlotAdd(), SlotList(), SlotRemove(), Rotate(), WipeCommand(),
         Unlock(), Lock(), Log(), DoctorCommand(), ConfigGet(), ConfigSet(), ConfigList(),
-        Import(), Export(), RestoreCommand(), Verify(), Status(), Help(),
+        Import(), Export(), RestoreCommand(), Verify(), Status(), Completions(), Help(),
     ]
 
     static func run(_ words: [Bytes]) -> Int32 {

@@ -4,7 +4,8 @@ import VaultKit
 private let keep = Option("keep", value: "N", "how many versions of each item to keep, 1 to 10000 (at first 10)")
 
 private let protection = Option(
-    "protection", value: "CLASS", "complete (at first), unless-open, after-first-unlock or device")
+    "protection", value: "CLASS", choices: Protection.allCases.map(\.description),
+    "complete (at first), unless-open, after-first-unlock or device")
 
 extension Arguments {
     fileprivate var protectionClass: Protection? {

@@ -14,7 +14,9 @@ struct Export: Command {
     private let armor = Option("armor", "write text in place of binary")
     private let skipDamaged = Option("skip-damaged", "leave out what is damaged, and name it")
     private let plaintext = Option("plaintext", "write one account's current values unencrypted, in place of a backup")
-    private let format = Option("format", value: "F", "with --plaintext: dotenv, shell or json")
+    private let format = Option(
+        "format", value: "F", choices: PlaintextFormat.allCases.map(\.rawValue),
+        "with --plaintext: dotenv, shell or json")
     private let prefix = Option("prefix", value: "P", "with --plaintext: only the items below P, named without it")
 
     var usage: Usage {

@@ -10,7 +10,8 @@ struct Import: Command {
     private static let pipeLimit = 1 << 30
 
     private let format = Option(
-        "format", value: "F", "dotenv, csv, json, bitwarden, directory or pass (default: detected)")
+        "format", value: "F", choices: ImportFormat.allCases.map(\.rawValue),
+        "dotenv, csv, json, bitwarden, directory or pass (default: detected)")
     private let prefix = Option("prefix", value: "P", "put every item below P")
     private let dryRun = Option("dry-run", "list what would happen to each name, and change nothing")
     private let overwrite = Option("overwrite", "add a new version where an item differs")
