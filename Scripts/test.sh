@@ -8,10 +8,15 @@ packages=(
     libsodium-dev
     libsqlite3-dev
     age
+    binutils
+    dpkg-dev
     e2fsprogs
+    fish
+    git
     gnupg
     jq
     keepassxc
+    man-db
     mandoc
     mount
     openssh-client
@@ -23,6 +28,7 @@ packages=(
     strace
     time
     util-linux
+    zsh
 )
 
 stage() { printf '\n== %s\n' "$1"; }

@@ -1,0 +1,41 @@
+# shellcheck shell=bash
+# Sourced by install.sh and package.sh, which share how a release is built and laid out.
+
+project=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/..
+# shellcheck source=Scripts/packages.sh
+source "$project/Scripts/packages.sh"
+
+# What is installed is for every user to read, whatever the caller's own habit.
+umask 022
+
+fail() {
+    echo "$1" >&2
+    exit "${2:-1}"
+}
+
+# Prints the value of the option in $1 as an absolute path. No shell expands the tilde in --prefix=~/x.
+path_option() {
+    [[ -n ${2-} && $2 != --* ]] || fail "$1 needs a path" 2
+    realpath --canonicalize-missing --no-symlinks -- "${2/#\~\//"${HOME-}"/}"
+}
+
+# Builds a vaultctl that needs no Swift toolchain, and leaves its path in `binary`.
+build_release() {
+    command -v swift >/dev/null || fail "Swift 6.2 or later must be on the PATH: see https://www.swift.org/install/"
+    install_packages libsodium-dev libsqlite3-dev
+    swift build --package-path "$project" -c release --static-swift-stdlib --product vaultctl
+    binary=$project/.build/release/vaultctl
+}
+
+# Fills the directory $1 with `binary` and all that goes with it, as they lie under a prefix.
+lay_out() {
+    [[ -f $binary && $("$binary" --version) == "vaultctl "* ]] || fail "$binary is not a vaultctl that runs here"
+    mkdir -p "$1"/{bin,share/{man/man1,bash-completion/completions,zsh/site-functions,fish/vendor_completions.d}}
+    install -m 755 "$binary" "$1/bin/vaultctl"
+    ln -s vaultctl "$1/bin/docker-credential-vaultctl"
+    "$binary" help --write-man "$1/share/man/man1"
+    chmod 644 "$1"/share/man/man1/*
+    "$binary" completions bash >"$1/share/bash-completion/completions/vaultctl"
+    "$binary" completions zsh >"$1/share/zsh/site-functions/_vaultctl"
+    "$binary" completions fish >"$1/share/fish/vendor_completions.d/vaultctl.fish"
+}

@@ -1,0 +1,82 @@
+import Basics
+import TestSupport
+import Testing
+
+@Suite struct DistributionTests {
+    /// Whether the program under test is a release, with the Swift runtime inside it.
+    private static func isStatic() throws -> Bool {
+        try !Sandbox().run([Sandbox.binary], program: "ldd").stdout.contains("libswift")
+    }
+
+    @Test func theGuideToRunningIsTrue() throws {
+        let guide = try Guide("docs/run.md")
+        #expect(try Sandbox.withVault().follow(guide).succeeded().stdout == guide.text(of: "text"))
+    }
+
+    @Test func installsUpgradesAndUninstalls() throws {
+        let sandbox = try Sandbox(unprivileged: true)
+        // The checkout may be closed to the sandbox's user.
+        for name in ["install", "release", "packages"] {
+            try sandbox.write("Scripts/\(name).sh", Project.read("Scripts/\(name).sh"), mode: 0o755)
+        }
+        try sandbox.write("my tools/bin/other", "")
+        try sandbox.write("my tools/share/man/man1/vaultctl-gone.1", "")
+        try sandbox.check(
+            #"""
+            $ umask 077; for _ in 1 2; do Scripts/install.sh --prefix='~/my tools' --binary .bin/vaultctl; done | uniq | tail -n 2
+            Installed vaultctl ... under $SANDBOX/my tools
+            Add it to your PATH: ...
+            $ cd 'my tools'; find . ! -type d \( ! -name 'vaultctl-*.1' -o -name '*gone*' -o -name '*run*' \) -printf '%P %m\n' | sort
+            bin/docker-credential-vaultctl 777
+            bin/other 600
+            bin/vaultctl 755
+            share/bash-completion/completions/vaultctl 644
+            share/fish/vendor_completions.d/vaultctl.fish 644
+            share/man/man1/vaultctl-run.1 644
+            share/man/man1/vaultctl.1 644
+            share/zsh/site-functions/_vaultctl 644
+            $ PATH="$SANDBOX/my tools/bin:$PATH"; docker-credential-vaultctl version && man -w vaultctl
+            docker-credential-vaultctl ...
+            $SANDBOX/my tools/share/man/man1/vaultctl.1
+            $ Scripts/install.sh --uninstall --prefix 'my tools' >/dev/null && find 'my tools' ! -type d
+            my tools/bin/other
+            $ Scripts/install.sh --uninstall
+            2> vaultctl is not installed under $SANDBOX/.local. ...
+            exit 1
+            $ Scripts/install.sh --prefix ''
+            2> --prefix needs a path
+            exit 2
+            $ mkdir -m 500 closed; Scripts/install.sh --prefix closed/x
+            2> Cannot write to $SANDBOX/closed. ...
+            exit 1
+            $ Scripts/install.sh --prefix new --binary /bin/true || test ! -e new
+            2> /bin/true is not a vaultctl that runs here
+            """#)
+    }
+
+    @Test(.enabled("only a static program can be packaged") { try isStatic() })
+    func thePackagesWorkForAnUnprivilegedUser() throws {
+        let sandbox = try Sandbox(unprivileged: true)
+        let made = try sandbox.withPrivileges {
+            try sandbox.run(
+                ["--binary", Sandbox.binary, "--output", "out"], program: Project.path("Scripts/package.sh"))
+        }
+        try made.succeeded()
+        try sandbox.check(
+            #"""
+            $ dpkg-deb --field out/*.deb Depends | tr , '\n' | grep -oE 'lib(sodium|sqlite3|c6|swift)' | xargs
+            libc6 libsodium libsqlite3
+            $ dpkg-deb --contents out/*.deb | grep -cvE '^(drwxr-xr-x|-rwxr-xr-x|-rw-r--r--|lrwxrwxrwx) root/root'
+            0
+            exit 1
+            $ dpkg-deb --extract out/*.deb deb && mkdir tar && tar -xzf out/*.tar.gz -C tar --strip-components 1
+            $ cmp deb/usr/bin/vaultctl tar/bin/docker-credential-vaultctl && ls deb/usr/share/zsh/*/_vaultctl
+            deb/usr/share/zsh/vendor-completions/_vaultctl
+            $ export PATH=$SANDBOX/deb/usr/bin:/usr/bin:/bin VAULTCTL_PASSCODE='a test passcode'
+            $ man vaultctl | grep -c '^COMMANDS'
+            1
+            """#)
+        let guide = try Guide("docs/install.md")
+        #expect(try sandbox.follow(guide).succeeded().stdout == guide.text(of: "text"))
+    }
+}
