@@ -55,6 +55,7 @@ private let modes = ["", "--mask"]
             "--bogus run": "no general option", "--vault '' run": "needs a value",
             "-a run --bogus run": "general option",
             "--vault none run -e A=nul": "no vault", "-a none run -e A=nul": "no account", "run ls": "needs a command",
+            "run ls -l": "needs a command",
             "--passcode-command 'echo wrong' run -e A=nul": "passcode",
         ]
         for (line, message) in cases {

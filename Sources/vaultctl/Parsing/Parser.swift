@@ -144,6 +144,10 @@ struct Parser {
                 .usage, "a passcode is never an argument, since other processes can read those",
                 remedy: "use --passcode-file, --passcode-command or the prompt")
         }
+        // In `run ls -l` the option is the command's own, and what is missing is the `--`.
+        if let usage = found?.usage, usage.passesStatus, !arguments.operands.isEmpty, let surplus = usage.surplus {
+            return surplus
+        }
         let guess = Spelling.nearest(to: name, among: options.map(\.name))
         if guess == nil, let usage = found?.usage, let surplus = usage.surplus,
             arguments.operands.count == usage.operands.count,
