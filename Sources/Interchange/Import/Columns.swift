@@ -84,7 +84,9 @@ struct Columns {
         let password = cell(.password, in: cells)
         var record = Record(place, value: password?.bytes ?? [])
         if let doubt = doubt(about: password) { notes.warnings.add(place, doubt) }
-        for (index, key) in fields where index < cells.count && !cells[index].isEmpty {
+        // A short row costs no more for being under a wide header.
+        for (index, key) in fields.prefix(cells.count + Role.allCases.count)
+        where index < cells.count && !cells[index].isEmpty {
             if origin == .bitwarden, simplified[index] == "fields" {
                 try addCustomFields(cells[index], to: &record)
             } else if origin == .lastPass, key == "url", cells[index] == "http://sn" {
