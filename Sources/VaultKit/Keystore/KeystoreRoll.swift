@@ -19,7 +19,12 @@ final class KeystoreRoll {
     /// Waits for the lock. With `forcing`, which only a wipe may use, it then goes ahead without.
     init(_ source: KeystoreFile, patience: Duration, forcing: Bool = false) throws {
         self.source = source
-        effaceable = Effaceable(file: try source.directory.open(Layout.effaceable, .write))
+        do {
+            effaceable = Effaceable(file: try source.directory.open(Layout.effaceable, .write))
+        } catch let error as VaultError where error.isAbsence {
+            _ = try source.load()
+            throw error
+        }
         let held = try ByteLock(effaceable.file, byte: LockByte.roll, .exclusive, patience: patience)
         isForced = held == nil
         if isForced {

@@ -43,6 +43,7 @@ struct ValueRotation {
         var damage: [VaultError] = []
         for (blob, _) in pending {
             do { try rekey(blob, in: account) } catch let error as VaultError where error.kind == .damaged {
+                guard account.explain(error) as? VaultError == error else { throw account.explain(error) }
                 damage.append(error)
             }
         }

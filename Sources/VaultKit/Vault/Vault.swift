@@ -134,8 +134,8 @@ public final class Vault {
             throw VaultError.busy("the vault's keys")
         }
         return try lock.hold {
-            try removeLeftovers()
             do {
+                try removeLeftovers()
                 return try body(settledKeystore())
             } catch {
                 try? removeLeftovers()

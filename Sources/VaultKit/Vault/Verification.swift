@@ -67,7 +67,7 @@ extension Account {
             vault.environment.progress?.begin("verifying \(record.name)", total: tables.work(withBlobs: true))
             var found: [Damage] = []
             var unnamed: Set<ID<Blob>> = []
-            var problem = try damage { unnamed = try blobs().all() }?.problem
+            var problem = try damage { do { unnamed = try blobs().all() } catch { throw explain(error) } }?.problem
             if let error = try damage(in: { problem = try tables.connection.findDamage() ?? problem }) {
                 problem = error.problem
             }
