@@ -87,8 +87,7 @@ package final class Connection {
 
     /// Authenticates every page and checks SQLite's structures, and describes what is wrong.
     package func findDamage() throws -> String? {
-        let count = try first("PRAGMA page_count") { $0.integer(0) } ?? 0
-        let pages = try storage.pages.damagedPages(of: count)
+        let pages = try storage.pages.damagedPages(of: pageCount())
         if let first = pages.first {
             let more = pages.count > 1 ? ", and \((pages.count - 1).counting("other"))" : ""
             return "page \(first) of the database is damaged\(more)"
@@ -96,6 +95,9 @@ package final class Connection {
         let verdict = try first("PRAGMA integrity_check(1)") { $0.blob(0) }
         return verdict == "ok".bytes ? nil : "the pages of the database do not fit together"
     }
+
+    /// The size of the database as page 1 gives it.
+    func pageCount() throws -> Int { try first("PRAGMA page_count") { $0.integer(0) } ?? 0 }
 
     /// Must come before the first write.
     func reserveRoomForSeals() throws {

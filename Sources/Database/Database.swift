@@ -67,8 +67,13 @@ package final class Database {
         isReadyToWrite = true
         try connection.execute("BEGIN IMMEDIATE")
         defer { connection.rollBack() }
+        // A power cut can leave unused pages at the end. But so it also looks when page 1 is from an earlier time,
+        // and a write would then go over pages that are in use.
+        let hasTail = try connection.storage.pages.file.size() > connection.pageCount() * PageFile.pageSize
+        if hasTail, let problem = try connection.findDamage() { throw VaultError.damaged(problem) }
         let value = try body(connection)
         try connection.execute("COMMIT")
+        if hasTail { try? read { try $0.storage.pages.file.truncate(to: $0.pageCount() * PageFile.pageSize) } }
         return value
     }
 

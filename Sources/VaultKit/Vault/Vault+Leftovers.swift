@@ -45,7 +45,12 @@ extension Vault {
         let blobs = try account.blobs()
         var orphans = try blobs.all().subtracting(Inbox(in: account.directory)?.tickets().map(\.id) ?? [])
         try account.read { tables in
-            orphans.subtract(try tables.largeValues().map(\.blob))
+            let named = try tables.largeValues().map(\.blob)
+            // A database that lacks a blob may be an older copy, and the others may belong to the real one.
+            guard try orphans.isSubset(of: named) || blobs.all().isSuperset(of: named) else {
+                throw VaultError.damaged("the file of a large value is missing")
+            }
+            orphans.subtract(named)
             // Rows that only seem to be missing, because a page is from another time, must not cost their blobs.
             if !orphans.isEmpty { try tables.scan { if let blob = $0.blob { orphans.remove(blob) } } }
         }
