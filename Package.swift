@@ -43,7 +43,7 @@ let package = Package(
         tests("AgeTests", ["Age", "Tar"]),
         tests("OutsideTests", ["Basics", "System"]),
         tests("ProtectionTests", ["VaultKit"]),
-        tests("VaultTests", ["VaultKit"]),
+        tests("VaultTests", ["Age", "Tar", "VaultKit"]),
         tests("InterchangeTests", ["Interchange", "VaultKit"]),
         tests("RunTests", ["Interchange", "VaultKit"]),
     ],

@@ -148,7 +148,7 @@ final class FaultHarness {
     private func cutRecovery(of disk: SimulatedDisk) throws {
         struct GivingUp: Error {}
         let moments = try disk.moments { disk in
-            try Self.forEachAccount(on: disk) { account in
+            try forEachAccount(on: disk) { account in
                 do { try Change(account).commit { _ in throw GivingUp() } } catch is GivingUp {}
             }
         }
@@ -164,13 +164,13 @@ final class FaultHarness {
 
     private func writeNext(on disk: SimulatedDisk, in state: VaultState) throws {
         var expected = state
-        try Self.forEachAccount(on: disk) { account in
+        try forEachAccount(on: disk) { account in
             try account.put("next", value(99))
             expected.facts[VaultState.key(account.record.name, item("next"), 1)] = VaultState.fact(value(99), Fields())
         }
         counts.laterCuts += 1
         try at("and a power cut") { try self.state(of: disk.after(.dropAll)).require(expected) }
-        let vault = try Self.open(disk)
+        let vault = try open(disk)
         try require(vault.verify().orphans == 0 && disk.secrets.count == 1, "orphans remain among \(disk.files)")
 
         let unfinished = try vault.keystore().accounts.filter(vault.hasUnfinishedRotation)
@@ -186,12 +186,14 @@ final class FaultHarness {
         }
     }
 
-    private static func open(_ disk: SimulatedDisk) throws -> Vault {
-        let vault = try disk.vault()
-        return try failure { try vault.authenticate() } == nil ? vault : disk.vault(Keys.spare)
+    private func open(_ disk: SimulatedDisk) throws -> Vault {
+        let environment = scenario.environment()
+        let vault = try disk.vault(environment: environment)
+        return try failure { try vault.authenticate() } == nil
+            ? vault : disk.vault(Keys.spare, environment: environment)
     }
 
-    private static func forEachAccount(on disk: SimulatedDisk, _ body: (Account) throws -> Void) throws {
+    private func forEachAccount(on disk: SimulatedDisk, _ body: (Account) throws -> Void) throws {
         let vault = try open(disk)
         for record in try vault.keystore().accounts { try body(vault.account(record.name)) }
     }

@@ -6,9 +6,9 @@ import VaultKit
 
 /// Every credential that a test vault may have. They are keys, so that no test waits for Argon2id.
 enum Keys {
-    static let main = try! Credential.generateKey()
-    static let spare = try! Credential.generateKey()
-    static let new = try! Credential.generateKey()
+    static let main = fixture { try Credential.generateKey() }
+    static let spare = fixture { try Credential.generateKey() }
+    static let new = fixture { try Credential.generateKey() }
     static let all = [("main", main), ("spare", spare), ("new", new)]
 
     static func slots() throws -> [NewSlot] {
@@ -44,8 +44,13 @@ let canary = "canary-"
 /// The size of a value that needs a blob, of two chunks.
 let large = Value.inlineLimit + 100
 
-func label(_ text: String) -> Label { try! Label(text, as: "name") }
-func item(_ text: String) -> ItemName { try! ItemName(text) }
+/// Something that tests share, and that no test can do without.
+func fixture<Value>(_ make: () throws -> Value) -> Value {
+    do { return try make() } catch { fatalError("a fixture could not be made: \(error)") }
+}
+
+func label(_ text: String) -> Label { fixture { try Label(text, as: "name") } }
+func item(_ text: String) -> ItemName { fixture { try ItemName(text) } }
 
 /// `size` bytes that no other seed gives.
 func value(_ seed: Int, size: Int = 24) -> Bytes {

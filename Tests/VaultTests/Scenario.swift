@@ -15,6 +15,8 @@ struct Scenario: Sendable, CustomTestStringConvertible {
     let operation: Step
     /// What a user runs after a cut that left the new state, beyond any next write. It must succeed.
     var finish: Step?
+    /// That of the processes that come after a fault.
+    var environment: @Sendable () -> Environment = { .test }
     /// Must give equal states for equal vaults, and throw if one is damaged.
     var observe: @Sendable (SimulatedDisk) throws -> VaultState = { try VaultState(of: $0) }
 
@@ -25,7 +27,7 @@ extension Scenario {
     static let all: [Scenario] =
         [create, putSmall, putLarge, replaceLarge, spill, remove, move, addAccount, useAccount]
         + [changePasscode, addSlot, removeSlot] + RotationScope.allCases.map(rotate)
-        + [restoreNew, restoreInto, wipeAccount, wipeAll] + protection
+        + [restoreNew, restoreInto, wipeAccount, wipeAll, upgrade] + protection
 
     static let create = Scenario(name: "init", setUp: { _ in }, operation: { try $0.createVault() })
 
@@ -80,7 +82,7 @@ extension Scenario {
         Scenario(name: "rotate \(scope)", operation: { try $0.vault().rotate(scope) })
     }
 
-    private static let backup = try! SimulatedDisk.filled().backup()
+    private static let backup = fixture { try SimulatedDisk.filled().backup() }
 
     static let restoreNew = Scenario(
         name: "restore, new vault", setUp: { _ in },

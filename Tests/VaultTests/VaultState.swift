@@ -1,7 +1,8 @@
 import Basics
 import System
 import TestSupport
-import VaultKit
+
+@testable import VaultKit
 
 /// All that a user can learn from a vault, as named facts. Where there is no vault there are none.
 struct VaultState: Equatable {
@@ -17,9 +18,7 @@ struct VaultState: Equatable {
     static func key(_ account: Label, _ name: ItemName, _ number: Int) -> String { "item \(account):\(name)#\(number)" }
 
     static func fact(_ value: Bytes, _ fields: Fields) -> String {
-        var hasher = Hasher()
-        value.withUnsafeBytes { hasher.combine(bytes: $0) }
-        return "\(value.count) bytes \(hasher.finalize()) " + fields.sorted.map { "\($0)=\($1)" }.joined(separator: " ")
+        "\(value.count) bytes \(value.fingerprint) " + fields.sorted.map { "\($0)=\($1)" }.joined(separator: " ")
     }
 
     func difference(from other: VaultState) -> String {
@@ -54,8 +53,9 @@ extension VaultState {
             let account = try vault.account(record.name)
             facts["account \(record.name)"] = "\(record.protection) \(try account.keep()) \(record.isDefault)"
             facts["keys of account \(record.name)"] = String(record.generation)
-            try account.forEachName(.everything) { name in
-                for (version, _) in try account.history(of: name) {
+            try account.forEachItem(.everything) { current in
+                let name = current.name
+                for version in try current.number == 1 ? [current] : account.history(of: name).map(\.version) {
                     let found = try account.get(name, version: version.number)
                     let bytes = try found.content.read(upTo: .max)
                     facts[Self.key(record.name, name, version.number)] = Self.fact(bytes, found.fields)
@@ -63,15 +63,43 @@ extension VaultState {
             }
         }
     }
+
+    /// The items in a backup.
+    init(backup: Bytes) throws {
+        let reader = try BackupReader(MemorySource(backup), credentials: [Keys.main])
+        while let account = try reader.nextAccount() {
+            while let entry = try reader.nextEntry() {
+                let key = Self.key(account.name, entry.version.name, entry.version.number)
+                facts[key] = Self.fact(try reader.content.read(upTo: .max), entry.fields)
+            }
+        }
+    }
 }
 
 extension SimulatedDisk {
+    /// The files that hold keys or items.
+    func vaultFiles() throws -> [String: Bytes] {
+        let paths = files.filter {
+            $0 == Layout.keystore || $0 == Layout.effaceable || $0.isDatabase || $0.hasSuffix("-journal")
+                || $0.contains("/blobs/")
+        }
+        return try Dictionary(uniqueKeysWithValues: paths.map { ($0, try contents(of: $0)) })
+    }
+
+    /// Whether `vaultFiles` would still give `expected`.
+    func holdsOnly(_ expected: [String: Bytes], besidesJournals: Bool = false) throws -> Bool {
+        let found = try vaultFiles()
+        return Set(found.keys).union(expected.keys).allSatisfy { path in
+            besidesJournals && path.hasSuffix("-journal") || found[path].map { expected[path]?.isSame(as: $0) } == true
+        }
+    }
+
     /// Equal for disks that hold the same names and bytes.
     func fingerprint() throws -> Int {
         var hasher = Hasher()
         for (path, bytes) in try tree() {
             hasher.combine(path)
-            bytes.withUnsafeBytes { hasher.combine(bytes: $0) }
+            hasher.combine(bytes.fingerprint)
         }
         return hasher.finalize()
     }
@@ -99,7 +127,17 @@ extension SimulatedDisk {
     }
 }
 
+extension Array where Element == UInt8 {
+    var fingerprint: Int {
+        var hasher = Hasher()
+        withUnsafeBytes { hasher.combine(bytes: $0) }
+        return hasher.finalize()
+    }
+}
+
 extension String {
+    var isDatabase: Bool { hasSuffix(".db") }
+
     /// A path with its random names made alike. Only those are 32 bytes or longer.
     var withoutIDs: String {
         split(separator: "/" as Character).map { $0.utf8.count < 32 ? $0 : $0.dropLast(32) + "ID" }.joined(

@@ -10,7 +10,7 @@ package struct Schema: Sendable {
     package static let current = Schema(upgrades: [])
 
     /// The step at index n takes format n + 1 to format n + 2. A released step never changes.
-    private let upgrades: [Upgrade]
+    let upgrades: [Upgrade]
 
     package init(upgrades: [Upgrade]) { self.upgrades = upgrades }
 
