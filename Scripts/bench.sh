@@ -51,12 +51,13 @@ compare "get through the agent, beside get with a key" "vaultctl get item/50" "$
 head -c 1G /dev/urandom >"$memory/large"
 bulk="$keyed --vault $memory/vault"
 $bulk init
-$bulk account set default --keep 1
+$bulk put large --generate
 age -r "$recipient" -o "$memory/large.age" "$memory/large"
 compare "put of 1 GiB, beside age" "$bulk put large --file $memory/large" \
-    "age -r $recipient -o $memory/large.age $memory/large" --warmup 1 --runs 7
-compare "get of 1 GiB, beside age -d" "$bulk get large --force -o $memory/out" \
-    "age -d -i key -o $memory/out $memory/large.age" --warmup 1 --runs 7
+    "age -r $recipient -o $memory/large.age $memory/large" --warmup 1 --runs 7 \
+    --prepare "$bulk rm large" --prepare "rm $memory/large.age"
+compare "get of 1 GiB, beside age -d" "$bulk get large -o $memory/out" \
+    "age -d -i key -o $memory/out $memory/large.age" --warmup 1 --runs 7 --prepare "rm -f $memory/out"
 
 for rows in 10000 100000; do
     { echo name,username,password; seq "$rows" | sed 's|.*|site &,user &,secret &|'; } >"$rows.csv"

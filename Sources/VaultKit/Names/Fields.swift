@@ -9,6 +9,7 @@ package struct Fields: Equatable, Sendable {
 
     /// Values are kept as bytes, since strings compare equal when they are only spelled alike.
     private var values: [String: Bytes] = [:]
+    private var size = 0
 
     package init() {}
 
@@ -28,19 +29,21 @@ package struct Fields: Equatable, Sendable {
             throw VaultError(
                 .usage, "\(key.quoted) is not a valid field name", remedy: "use 1 to 256 bytes of text, as in username")
         }
-        var changed = values
-        changed[key] = value.bytes
-        guard changed.count <= Self.countLimit,
-            changed.reduce(0, { $0 + $1.key.utf8.count + $1.value.count }) <= Self.sizeLimit
-        else {
+        let replaced = values[key].map { key.utf8.count + $0.count }
+        let total = size - (replaced ?? 0) + key.utf8.count + value.utf8.count
+        guard replaced != nil || values.count < Self.countLimit, total <= Self.sizeLimit else {
             throw VaultError(
                 .usage, "an item can have at most 1,024 fields, of 1 MiB in all",
                 remedy: "store long text as the value of an item of its own")
         }
-        values = changed
+        (values[key], size) = (value.bytes, total)
     }
 
-    package mutating func remove(_ key: String) { values[key] = nil }
+    package mutating func remove(_ key: String) {
+        if let index = values.index(forKey: key), case let (stored, value) = values.remove(at: index) {
+            size -= stored.utf8.count + value.count
+        }
+    }
 
     func encode(to writer: inout BinaryWriter) {
         writer.list(sorted) {
@@ -51,7 +54,9 @@ package struct Fields: Equatable, Sendable {
 
     init(from reader: inout BinaryReader) throws {
         for (key, value) in try reader.list(limit: Self.countLimit, { try ($0.text(), $0.counted()) }) {
+            remove(key)
             values[key] = value
+            size += key.utf8.count + value.count
         }
     }
 }
