@@ -3,8 +3,8 @@ import Database
 
 /// The tables of an account's database, and the steps that bring older ones up to date.
 package struct Schema: Sendable {
-    /// Takes the tables from one format to the next, inside a transaction. A step that changes rows keeps the
-    /// row digest right by doing so through `Tables`.
+    /// Takes the tables from one format to the next, inside a transaction. A step that changes rows must
+    /// store their new digest too.
     package typealias Upgrade = @Sendable (Connection) throws -> Void
 
     package static let current = Schema(upgrades: [])

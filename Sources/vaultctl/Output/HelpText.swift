@@ -6,8 +6,8 @@ enum HelpText {
 
     static let credentials = """
         A credential is a passcode or a key (`AGE-SECRET-KEY-1...`), and either works wherever the other does. \
-        It comes from an option or a variable, or else from a prompt on the terminal: never from standard input or \
-        an argument.
+        It comes from an option or a variable. Without one, a command uses the agent that `vaultctl unlock` starts, \
+        or else prompts on the terminal. It never comes from standard input or an argument.
         """
 
     static let variables: [(name: String, meaning: String)] = [
