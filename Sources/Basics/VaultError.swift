@@ -23,12 +23,15 @@ public struct VaultError: Error, Equatable, CustomStringConvertible {
     public let remedy: String
     /// The `errno` behind the failure, where a system call caused it.
     package let systemCode: Int32?
+    /// The word that tells scripts why something was denied.
+    package let reason: String?
 
-    package init(_ kind: Kind, _ problem: String, remedy: String, systemCode: Int32? = nil) {
+    package init(_ kind: Kind, _ problem: String, remedy: String, systemCode: Int32? = nil, reason: String? = nil) {
         self.kind = kind
         self.problem = problem
         self.remedy = remedy
         self.systemCode = systemCode
+        self.reason = reason
     }
 
     /// The problem and its remedy on one line.
@@ -48,11 +51,11 @@ public struct VaultError: Error, Equatable, CustomStringConvertible {
 
     /// The same failure, said of `subject`.
     package func about(_ subject: String) -> Self {
-        Self(kind, "\(subject): \(problem)", remedy: remedy, systemCode: systemCode)
+        Self(kind, "\(subject): \(problem)", remedy: remedy, systemCode: systemCode, reason: reason)
     }
 
     /// The same failure, with other advice.
     package func advising(_ remedy: String) -> Self {
-        Self(kind, problem, remedy: remedy, systemCode: systemCode)
+        Self(kind, problem, remedy: remedy, systemCode: systemCode, reason: reason)
     }
 }

@@ -101,6 +101,11 @@ final class DeviceKeys {
         try derive("vaultctl/1/inbox mac", salt: vault.bytes + account.bytes, creating: creating)
     }
 
+    /// What seals the tokens of a sign-in.
+    func signInKey(creating: Bool = false) throws -> Shared<Key<Sealing>>? {
+        try derive("vaultctl/1/sign-in", salt: vault.bytes, creating: creating)
+    }
+
     private func derive<Role>(_ purpose: String, salt: Bytes, creating: Bool) throws -> Shared<Key<Role>>? {
         if secret == nil { secret = try store.secret(creating: creating) }
         return try secret.map { Shared(try $0.value.derive(purpose, salt: salt)) }

@@ -63,6 +63,12 @@ final class Tables {
         add(Self.digestInput(key, value))
     }
 
+    func unset(_ key: Bytes) throws {
+        guard let old = try setting(key) else { return }
+        try connection.execute("DELETE FROM settings WHERE key = ?", .blob(key))
+        subtract(Self.digestInput(key, old))
+    }
+
     /// Stores the digest. It must be the transaction's last change.
     func finish() throws {
         guard let change = digestChange.take() else { return }

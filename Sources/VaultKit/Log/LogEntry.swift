@@ -14,9 +14,18 @@ package struct Activity: Equatable, Sendable {
         case export = 6
         /// Keys, slots or settings were used or changed, as the command's name says.
         case manage = 7
+        /// The server confirmed the sign-in, or its state changed. The name is the new state.
+        case signIn = 8
+        /// An access token was handed out.
+        case token = 9
+        /// Policy was asked about the capability that is named, and allowed it.
+        case allow = 10
+        /// Policy denied something. The name is the capability and the reason.
+        case deny = 11
 
         package var description: String {
-            ["read", "write", "remove", "expire", "list", "export", "manage"][rawValue - 1]
+            ["read", "write", "remove", "expire", "list", "export", "manage", "sign-in", "token", "allow", "deny"][
+                rawValue - 1]
         }
     }
 

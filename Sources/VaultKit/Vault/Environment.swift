@@ -19,6 +19,8 @@ package struct Environment {
     package var command = "library"
     /// Hears of what matters although nothing has failed.
     package var warn: (String) -> Void = { _ in }
+    /// Refreshes an account's sign-in without asking anything. Policy calls it where that could lift a denial.
+    package var refresh: ((Account) throws -> Void)?
     /// How long to wait for another process before giving up.
     package var patience = Duration.seconds(15)
     /// How long a wipe waits for another process before going ahead regardless.

@@ -74,6 +74,8 @@ package enum LockByte {
         var pin: Int { first + 2 }
         /// Held to append to the log, and by a rotation from sealing the log anew until the switch.
         package var log: Int { first + 3 }
+        /// Held for a whole refresh of the sign-in, and taken before any other.
+        var signIn: Int { first + 5 }
         /// The first of SQLite's bytes.
         var database: Int { first + 8 }
     }

@@ -43,11 +43,10 @@ final class Console {
             say(paint("error:", colour: 31), error.problem)
             return say("hint: ", error.remedy)
         }
-        let json: JSON = [
-            "error": [
-                "code": JSON(Int(error.kind.rawValue)), "message": JSON(error.problem), "hint": JSON(error.remedy),
-            ]
+        let facts: JSON = [
+            "code": JSON(Int(error.kind.rawValue)), "message": JSON(error.problem), "hint": JSON(error.remedy),
         ]
+        let json: JSON = ["error": error.reason.map { facts.adding(["reason": JSON($0)]) } ?? facts]
         Channel.standardError.say(String(decoding: json.encoded + [10], as: UTF8.self))
     }
 
