@@ -25,7 +25,8 @@ private struct KeptKeys {
     func reach(in vault: Vault) throws -> Set<String> {
         let account = try vault.account()
         let rows = try Self.rows(of: account)
-        let cipher = VersionCipher(keys: keys, account: record.id, generation: account.record.generation)
+        let cipher = VersionCipher(
+            keys: keys, account: record.id, generation: account.record.generation, device: vault.device)
         let opens = [
             "account keys": (try? account.record.open(with: classKey, in: vault.id)) != nil,
             "pages": try opensPage(of: account),
