@@ -17,6 +17,7 @@ let package = Package(
     products: [.executable(name: "vaultctl", targets: ["vaultctl"])],
     targets: [
         .systemLibrary(name: "CSystem"),
+        .systemLibrary(name: "CCurl"),
         .systemLibrary(name: "CSodium", providers: [.apt(["libsodium-dev"])]),
         .systemLibrary(name: "CSQLite", providers: [.apt(["libsqlite3-dev"])]),
 
@@ -28,8 +29,11 @@ let package = Package(
         module("Interchange", ["Basics", "System"]),
         module("Database", ["Basics", "System", "Crypto", "CSQLite"]),
         module("VaultKit", ["Basics", "System", "Crypto", "Age", "Tar", "Database"]),
+        module("HTTP", ["Basics", "System", "Crypto", "CCurl"]),
+        module("SignIn", ["Basics", "System", "Crypto", "HTTP", "VaultKit"]),
         .executableTarget(
-            name: "vaultctl", dependencies: ["Basics", "System", "Crypto", "Age", "Interchange", "VaultKit"],
+            name: "vaultctl",
+            dependencies: ["Basics", "System", "Crypto", "Age", "Interchange", "VaultKit", "HTTP", "SignIn"],
             swiftSettings: strict),
 
         .target(
@@ -49,5 +53,6 @@ let package = Package(
 // The fuzzer links only with the flags that Scripts/fuzz.sh passes, so no other build is told of it.
 if Context.environment["VAULTCTL_FUZZ"] != nil {
     package.targets.append(
-        .executableTarget(name: "Fuzz", dependencies: ["VaultKit"], path: "Tests/Fuzz", swiftSettings: strict))
+        .executableTarget(
+            name: "Fuzz", dependencies: ["VaultKit", "SignIn"], path: "Tests/Fuzz", swiftSettings: strict))
 }

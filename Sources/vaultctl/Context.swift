@@ -1,5 +1,6 @@
 import Basics
 import Crypto
+import SignIn
 import System
 import VaultKit
 
@@ -22,6 +23,7 @@ final class Context {
         environment.progress = console.progress
         environment.command = command
         environment.warn = console.warn
+        environment.refresh = { [environment] in try Session($0, environment: environment).refresh() }
         return environment
     }
 

@@ -11,6 +11,7 @@ enum Program {
         AccountAdd(), AccountSet(), AccountList(), AccountUse(),
         Passcode(), SlotAdd(), SlotList(), SlotRemove(), Rotate(), WipeCommand(),
         Unlock(), Lock(), Log(), DoctorCommand(), ConfigGet(), ConfigSet(), ConfigList(),
+        Login(), Token(), Logout(),
         Export(), RestoreCommand(), Verify(), Status(), Help(),
     ]
 

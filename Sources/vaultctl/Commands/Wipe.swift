@@ -35,20 +35,29 @@ struct WipeCommand: Command {
         guard account != nil || arguments.has(all) else {
             throw VaultError(.usage, "`wipe` needs to be told what to destroy", remedy: "add --account NAME or --all")
         }
+        try wipe(account, isDryRun: arguments.has(dryRun), asking: !arguments.has(yes), in: context)
+    }
+
+    /// Wipes one account or else all, and prints the receipt with whatever `afterwards` adds to it.
+    func wipe(
+        _ account: Label?, isDryRun: Bool = false, asking: Bool, in context: Context,
+        onceConfirmed: () throws -> Void = {}, afterwards: () throws -> JSON = { [:] }
+    ) throws {
         let path = try Path.resolved(context.vaultPath())
         let directory = try Vault.directory(at: path)
         let wipe = { (isDryRun: Bool) in
             let wipe = Wipe(directory, environment: context.environment, isDryRun: isDryRun)
             return try account.map(wipe.account) ?? wipe.all()
         }
-        let isDryRun = arguments.has(dryRun)
-        if !isDryRun && !arguments.has(yes) { try confirm(wipe(true), account: account, path: path, in: context) }
+        if !isDryRun && asking { try confirm(wipe(true), account: account, path: path, in: context) }
+        try onceConfirmed()
         let receipt = try wipe(isDryRun)
         if !isDryRun && account == nil { DiskDirectory.removeEmpty([path]) }
 
         let text = ReceiptText(
             receipt: receipt, path: path, isWhole: account == nil, isDryRun: isDryRun, fileSystem: directory.fileSystem)
-        try context.console.result(text.json) { text.lines }
+        let more = try afterwards()
+        try context.console.result(text.json.adding(more)) { text.lines }
         if let first = receipt.left.first, !isDryRun {
             let others = receipt.left.count > 1 ? ", with \((receipt.left.count - 1).counting("other"))" : ""
             throw VaultError(

@@ -1,0 +1,101 @@
+import Basics
+import CCurl
+import System
+
+/// The functions of libcurl. Linking it would add 7 ms to the start of every command, so it is loaded at first use.
+struct Curl: @unchecked Sendable {
+    typealias Pointer = UnsafeMutableRawPointer
+
+    static let shared = Result { try Curl() }
+
+    let makeHandle: @convention(c) () -> Pointer?
+    let freeHandle: @convention(c) (Pointer) -> Void
+    let perform: @convention(c) (Pointer) -> Int32
+    let describe: @convention(c) (Int32) -> UnsafePointer<CChar>
+    let append: @convention(c) (Pointer?, UnsafePointer<CChar>) -> Pointer?
+    let freeList: @convention(c) (Pointer?) -> Void
+    let setOption: Pointer
+    let getInfo: Pointer
+
+    private init() throws {
+        guard shim_has_curl() else {
+            throw VaultError(
+                .unsupported, "this vaultctl was built without libcurl, so it cannot reach a server",
+                remedy: "install the package libcurl4-openssl-dev, remove .build, and build it again")
+        }
+        let missing = VaultError(
+            .unsupported, "libcurl is needed to reach a server, and could not be loaded",
+            remedy: "install the package libcurl4")
+        guard let library = SharedLibrary("libcurl.so.4") else { throw missing }
+        func function<Function>(_ name: String) throws -> Function {
+            guard let address = library.address(of: name) else { throw missing }
+            return unsafeBitCast(address, to: Function.self)
+        }
+        makeHandle = try function("curl_easy_init")
+        freeHandle = try function("curl_easy_cleanup")
+        perform = try function("curl_easy_perform")
+        describe = try function("curl_easy_strerror")
+        append = try function("curl_slist_append")
+        freeList = try function("curl_slist_free_all")
+        setOption = try function("curl_easy_setopt")
+        getInfo = try function("curl_easy_getinfo")
+        let start: @convention(c) (Int) -> Int32 = try function("curl_global_init")
+        guard start(Int(shim_CURL_GLOBAL_DEFAULT)) == 0 else { throw missing }
+    }
+}
+
+/// One transfer's settings in libcurl.
+final class CurlHandle {
+    private let curl: Curl
+    private let handle: Curl.Pointer
+    private var headers: Curl.Pointer?
+
+    init(_ curl: Curl) throws {
+        guard let handle = curl.makeHandle() else { throw Self.outOfMemory }
+        self.curl = curl
+        self.handle = handle
+    }
+
+    deinit {
+        curl.freeHandle(handle)
+        curl.freeList(headers)
+    }
+
+    func set(_ option: Int32, _ value: Int) throws {
+        try check(shim_call_with_long(curl.setOption, handle, option, value), option)
+    }
+
+    func set(_ option: Int32, pointer: UnsafeRawPointer?) throws {
+        try check(shim_call_with_pointer(curl.setOption, handle, option, pointer), option)
+    }
+
+    func set(_ option: Int32, _ text: String) throws { try text.withCString { try set(option, pointer: $0) } }
+
+    func setHeaders(_ lines: [String]) throws {
+        for line in lines {
+            guard let longer = curl.append(headers, line) else { throw Self.outOfMemory }
+            headers = longer
+        }
+        try set(shim_CURLOPT_HTTPHEADER, pointer: headers)
+    }
+
+    /// Runs the transfer, and returns libcurl's code for how it ended.
+    func perform() -> Int32 { curl.perform(handle) }
+
+    func number(_ info: Int32) -> Int {
+        var value = 0
+        _ = shim_call_with_pointer(curl.getInfo, handle, info, &value)
+        return value
+    }
+
+    /// Going on without an option could mean going on without a pin.
+    private func check(_ code: Int32, _ option: Int32) throws {
+        guard code != 0 else { return }
+        throw VaultError(
+            .unsupported, "this machine's libcurl refuses its option \(option), with code \(code)",
+            remedy: "install the package libcurl4, in version 7.68 or later")
+    }
+
+    private static let outOfMemory = VaultError(
+        .failed, "libcurl could not allocate memory", remedy: "free some memory and try again")
+}

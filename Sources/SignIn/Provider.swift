@@ -1,0 +1,81 @@
+import Basics
+import Crypto
+import HTTP
+
+/// An authorization server, and who we are to it.
+package struct Provider: Equatable {
+    /// How a client with a secret presents it.
+    package enum Authentication: Int, CaseIterable { case basic, post }
+
+    package let issuer: URL
+    package let clientID: String
+    package var clientSecret: String?
+    package var authentication: Authentication?
+    /// The scopes to ask for.
+    package var scopes: [String] = []
+    /// Whether tokens are for the client itself, which can get a new one with its secret at any time.
+    package var usesClientCredentials = false
+    package var tokenEndpoint: URL?
+    package var deviceEndpoint: URL?
+    package var revocationEndpoint: URL?
+    package var trust = Trust()
+
+    package init(issuer: URL, clientID: String) {
+        self.issuer = issuer
+        self.clientID = clientID
+    }
+
+    /// Whether `other` names the same server. People add and drop the last slash freely.
+    package func hasIssuer(_ other: URL) -> Bool {
+        issuer.authority.lowercased() == other.authority.lowercased() && issuer.path == other.path
+    }
+
+    var scopeField: Form.Fields { scopes.isEmpty ? [] : [("scope", scopes.joined(separator: " "))] }
+
+    /// Posts a form as this client.
+    ///
+    /// - Parameter namingClient: Whether to send `client_id` even beside a header that holds it. Some servers need
+    ///   that in the device grant, and some refuse it elsewhere.
+    func post(_ fields: Form.Fields, to endpoint: URL?, namingClient: Bool = false) throws -> Reply {
+        guard let endpoint else { throw VaultError.damaged("the sign-in lacks an endpoint") }
+        var fields = fields
+        var headers = ["Accept: application/json", "Content-Type: application/x-www-form-urlencoded"]
+        var secrets = fields.filter { ["refresh_token", "device_code", "token"].contains($0.name) }.map(\.value)
+        if let clientSecret {
+            secrets.append(clientSecret)
+            if authentication == .post {
+                fields.append(("client_secret", clientSecret))
+            } else {
+                let pair = "\(Form.escape(clientID)):\(Form.escape(clientSecret))".bytes
+                let encoded = String(decoding: Base64.encode(pair[...], padded: true), as: UTF8.self)
+                headers.append("Authorization: Basic \(encoded)")
+                secrets.append(encoded)
+            }
+        }
+        if namingClient || clientSecret == nil || authentication == .post { fields.append(("client_id", clientID)) }
+        let response = try Client(trust: trust).send(to: endpoint, headers: headers, body: Form.encode(fields))
+        return Reply(response, hiding: secrets)
+    }
+
+    /// The error for a reply that was not what `action` needed.
+    func failure(_ reply: Reply, to action: String) -> VaultError {
+        let host = issuer.authority.quoted
+        switch reply.verdict {
+        case .refused, .disabled:
+            return VaultError(
+                .denied, "\(host) refused to \(action) (\(reply.summary))",
+                remedy: "check the client's id, secret and scopes, then run `vaultctl login` again")
+        case .success:
+            return VaultError(
+                .busy, "\(host) was asked to \(action), and sent something else (\(reply.summary))",
+                remedy: "check the endpoints and the network, then try again")
+        case .pending, .slowDown, .trouble:
+            return VaultError(.busy, "\(host) did not \(action) (\(reply.summary))", remedy: "try again later")
+        }
+    }
+}
+
+extension URL {
+    /// The target without slashes at its end.
+    var path: String { String(target.reversed().drop { $0 == "/" }.reversed()) }
+}

@@ -1,0 +1,119 @@
+import Basics
+import HTTP
+
+/// What an authorization server said. Servers disagree about statuses, so the body's `error` decides.
+package struct Reply {
+    package enum Verdict: Equatable {
+        /// It holds no error, though it may yet lack what was asked for.
+        case success
+        case pending
+        case slowDown
+        /// The grant or the client is no good, and asking again will not change that.
+        case refused
+        case disabled
+        /// Anything else, as it may come from a gateway or a portal and pass.
+        case trouble
+    }
+
+    package let status: Int
+    package let date: Timestamp?
+    /// The members of the body, whether it was JSON or a form.
+    let fields: JSON
+    private let isEmpty: Bool
+    private let secrets: [String]
+
+    /// - Parameter secrets: What the request held that no message may repeat.
+    package init(_ response: Response, hiding secrets: [String] = []) {
+        status = response.status
+        date = response.date
+        let body = response.body.dropFirst(response.body.starts(with: [0xef, 0xbb, 0xbf]) ? 3 : 0)
+        isEmpty = body.allSatisfy { $0 <= 32 }
+        fields =
+            (try? JSON(parsing: body))
+            ?? .object((Form.decode(Bytes(body)) ?? []).map { JSON.Member($0.name, .string($0.value)) })
+        self.secrets = secrets + [fields["access_token"], fields["refresh_token"]].compactMap { $0?.string }
+    }
+
+    package var verdict: Verdict {
+        if code == "slow_down" { return .slowDown }
+        guard (200..<300).contains(status) || (400..<500).contains(status), status != 408, status != 429 else {
+            return .trouble
+        }
+        guard let code else {
+            // Glewlwyd refuses a refresh with a bare 400.
+            return status < 300 ? .success : isEmpty && (status == 400 || status == 401) ? .refused : .trouble
+        }
+        if code == "authorization_pending" { return .pending }
+        let words = explanation.lowercased().split { !$0.isLetter && !$0.isNumber }.map(String.init)
+        if code == "account_disabled" || code == "user_disabled" { return .disabled }
+        guard Self.refusals.contains(code) || code == "unauthorized" else { return .trouble }
+        if Self.disablings.contains(where: { phrase in words.indices.contains { words[$0...].starts(with: phrase) } }) {
+            return .disabled
+        }
+        // Auth0 says `unauthorized` of a blocked user, but so do gateways of anything.
+        return code == "unauthorized" ? .trouble : .refused
+    }
+
+    /// The server's own words, safe to show.
+    package var summary: String {
+        guard let code else {
+            let note = (300..<400).contains(status) ? ", a redirect, which is never followed" : ""
+            return "HTTP \(status)\(note)"
+        }
+        let words = [code, explanation].filter { !$0.isEmpty }.joined(separator: ": ")
+        return "HTTP \(status), \(redacted(words).quoted)"
+    }
+
+    var code: String? { text("error") }
+
+    /// A member that is a string and not empty.
+    func text(_ name: String) -> String? { fields[name]?.string.flatMap { $0.isEmpty ? nil : $0 } }
+
+    /// A member that counts seconds, which some servers write as a string or with a fraction.
+    func seconds(_ name: String) -> Int? {
+        switch fields[name] {
+        case .number(let spelling), .string(let spelling):
+            Double(spelling).flatMap { $0 >= 1 ? Int(min($0, Double(Self.secondsLimit))) : nil }
+        default: nil
+        }
+    }
+
+    /// Ten years.
+    static let secondsLimit = 3650 * 86400
+    private static let textLimit = 1024
+
+    private var explanation: String {
+        String(decoding: (text("error_description") ?? "").utf8.prefix(Self.textLimit), as: UTF8.self)
+    }
+
+    /// Servers echo tokens in errors, whole or cut short, so any eight bytes in a row that a secret has are hidden.
+    private func redacted(_ text: String) -> String {
+        let bytes = Bytes(text.utf8.prefix(Self.textLimit))
+        var isHidden = [Bool](repeating: false, count: bytes.count)
+        for secret in secrets.flatMap({ [$0, Form.escape($0)] }).map(\.bytes) where !secret.isEmpty {
+            let width = min(8, secret.count)
+            let pieces = Set((0...secret.count - width).lazy.map { secret[$0..<$0 + width] })
+            for start in 0..<max(0, bytes.count - width + 1) where pieces.contains(bytes[start..<start + width]) {
+                for index in start..<start + width { isHidden[index] = true }
+            }
+        }
+        let shown = bytes.indices.flatMap { index in
+            !isHidden[index] ? [bytes[index]] : index > 0 && isHidden[index - 1] ? [] : "[hidden]".bytes
+        }
+        return String(decoding: shown, as: UTF8.self)
+    }
+
+    /// The final errors of RFC 6749, RFC 8628 and OpenID Connect, and then GitHub's.
+    private static let refusals: Set = [
+        "invalid_request", "invalid_client", "invalid_grant", "unauthorized_client", "unsupported_grant_type",
+        "invalid_scope", "access_denied", "expired_token", "invalid_token", "interaction_required", "login_required",
+        "consent_required", "bad_refresh_token", "incorrect_client_credentials", "incorrect_device_code",
+        "device_flow_disabled",
+    ]
+
+    /// No standard has a code for a disabled account. The first three are Keycloak's, Auth0's and Entra's words.
+    private static let disablings = [
+        "user disabled", "user is blocked", "aadsts50057", "user is disabled", "account disabled",
+        "account is disabled", "account has been disabled",
+    ].map { $0.split(separator: " ").map(String.init) }
+}

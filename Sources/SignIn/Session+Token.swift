@@ -1,0 +1,126 @@
+import Basics
+import HTTP
+import VaultKit
+
+extension Session {
+    /// A valid access token, and the seconds that it has left if it expires.
+    ///
+    /// - Parameters:
+    ///   - minimum: How long it must last, in place of the usual margin.
+    ///   - forcing: Whether the stored token is known to be no good.
+    package func token(lasting minimum: Period? = nil, forcing: Bool = false) throws -> (text: String, remaining: Int?)
+    {
+        let access = try current(lasting: minimum, forcing: forcing)
+        if let minimum, let lifetime = access.lifetime, lifetime < minimum.seconds {
+            throw VaultError(
+                .usage, "the server's tokens last \(Period(seconds: lifetime)), which is less than \(minimum)",
+                remedy: "ask for less with --min-valid")
+        }
+        try account.recordTokenUse()
+        return (access.text, access.remaining(at: now))
+    }
+
+    /// Has the server confirm the sign-in now.
+    package func refresh() throws { _ = try current(lasting: nil, forcing: true) }
+
+    private func current(lasting minimum: Period?, forcing: Bool) throws -> AccessToken {
+        func usable(_ secrets: Secrets) -> AccessToken? {
+            guard !forcing, !secrets.isInFlight, let access = secrets.access else { return nil }
+            let needed = minimum?.seconds ?? (secrets.renewal == nil ? 0 : access.margin)
+            return access.remaining(at: now) ?? .max >= max(needed, 1) ? access : nil
+        }
+        let seen = try load()
+        if let access = usable(seen) { return access }
+        return try alone {
+            var secrets = try load()
+            if let access = usable(secrets) { return access }
+            let signIn = try account.signIn()
+            guard let signIn, let provider = secrets.provider, secrets.access != nil else {
+                try revokeQueued(in: &secrets)
+                throw secrets.failure ?? VaultError.notSignedIn
+            }
+            // A refresh that ended during the wait answers for everyone who waited, whichever way it went.
+            if secrets.flights != seen.flights {
+                if let failure = secrets.failure { throw failure }
+                if !secrets.isInFlight, let access = secrets.access { return access }
+            }
+            try renew(&secrets, of: signIn, with: provider)
+            try revokeQueued(in: &secrets, at: provider.issuer)
+            guard let access = secrets.access else { throw VaultError.notSignedIn }
+            return access
+        }
+    }
+
+    /// Sends one request, and stores what came of it before returning or throwing.
+    private func renew(_ secrets: inout Secrets, of signIn: SignIn, with provider: Provider) throws {
+        guard let fields = secrets.renewal else {
+            let error = Self.signInAgain("the server gave no refresh token with which to replace the access token")
+            guard secrets.access?.remaining(at: now) == 0 else { throw error }
+            throw try settle(&secrets, of: signIn, as: .reauthRequired, error)
+        }
+        // A machine without libcurl must find out before anything is marked.
+        _ = try Client(trust: provider.trust)
+        let wasCut = secrets.isInFlight
+        secrets.isInFlight = true
+        try save(secrets, as: signIn)
+
+        let asked = now
+        let reply: Reply
+        do {
+            reply = try provider.post(fields, to: provider.tokenEndpoint)
+        } catch let failure as Unanswered {
+            secrets.isInFlight = wasCut || failure.mayHaveArrived
+            throw try settle(&secrets, of: signIn, as: .offlineStale, failure.error)
+        }
+        let expected = provider.usesClientCredentials ? provider.scopes : signIn.scopes
+        if let grant = Grant(reply, expected: expected, clientID: provider.clientID) {
+            return try accept(grant, from: provider, asked: asked, into: &secrets)
+        }
+
+        switch reply.verdict {
+        case .disabled:
+            let error = VaultError.denied(
+                .disabled, "the server says that the account is disabled (\(reply.summary))",
+                remedy: "have it enabled, then run `vaultctl login`")
+            throw try settle(&secrets, of: signIn, as: .disabled, error)
+        case .refused:
+            let cause =
+                wasCut
+                ? "a refresh was cut short, and the server refuses to repeat it" : "the server refused the refresh"
+            throw try settle(&secrets, of: signIn, as: .reauthRequired, Self.signInAgain("\(cause) (\(reply.summary))"))
+        case .success, .pending, .slowDown, .trouble:
+            // The old refresh token is spent even if the rest of the reply is of no use.
+            secrets.refreshToken = reply.refreshToken ?? secrets.refreshToken
+            // Behind a gateway's error, the server may have done the work.
+            secrets.isInFlight = wasCut || reply.verdict == .success || [500, 502, 504].contains(reply.status)
+            throw try settle(&secrets, of: signIn, as: .offlineStale, provider.failure(reply, to: "refresh the token"))
+        }
+    }
+
+    /// Records a failed refresh, and returns its error. Only `offlineStale` keeps the tokens.
+    private func settle(
+        _ secrets: inout Secrets, of signIn: SignIn, as state: SignInState, _ error: VaultError
+    ) throws -> VaultError {
+        if state != .offlineStale { (secrets.access, secrets.refreshToken, secrets.isInFlight) = (nil, nil, false) }
+        secrets.failure = error
+        secrets.flights &+= 1
+        var signIn = signIn
+        signIn.state = state
+        try save(secrets, as: signIn)
+        return error
+    }
+
+    private static func signInAgain(_ cause: String) -> VaultError {
+        .denied(.reauthRequired, cause, remedy: "run `vaultctl login`")
+    }
+}
+
+extension Secrets {
+    /// The request that gets a new access token, if there is one.
+    var renewal: Form.Fields? {
+        if let provider, provider.usesClientCredentials {
+            return [("grant_type", "client_credentials")] + provider.scopeField
+        }
+        return refreshToken.map { [("grant_type", "refresh_token"), ("refresh_token", $0)] }
+    }
+}

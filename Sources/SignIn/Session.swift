@@ -1,0 +1,73 @@
+import Basics
+import HTTP
+import System
+import VaultKit
+
+/// One account's dealings with its authorization server.
+package struct Session {
+    let account: Account
+    let environment: Environment
+
+    package init(_ account: Account, environment: Environment) {
+        self.account = account
+        self.environment = environment
+    }
+
+    /// The settings of the last sign-in, unless it was ended or made on another device.
+    package func provider() throws -> Provider? { try loadIfOurs()?.provider }
+
+    /// Changes which certificates are believed, and keeps the tokens.
+    package func changeTrust(_ change: (inout Trust) throws -> Void) throws -> Trust {
+        try alone {
+            var secrets = try load()
+            guard var provider = secrets.provider else { throw VaultError.notSignedIn }
+            try change(&provider.trust)
+            secrets.provider = provider
+            try save(secrets, as: account.signIn())
+            return provider.trust
+        }
+    }
+
+    var now: AccessToken.Moment { AccessToken.Moment(environment) }
+
+    /// Runs `body` while no other process changes the sign-in. The wait allows for a few requests that time out.
+    func alone<Value>(_ body: () throws -> Value) throws -> Value {
+        try account.lockSignIn(patience: .seconds(3 * Client.timeLimit)).hold(body)
+    }
+
+    func load() throws -> Secrets { try account.signInSecrets().map(Secrets.init(decoding:)) ?? Secrets() }
+
+    /// The secrets, or nil if another device sealed them. Those can still be replaced or cleared.
+    func loadIfOurs() throws -> Secrets? {
+        do { return try load() } catch let error as VaultError where error.kind == .locked { return nil }
+    }
+
+    /// Stores durably. A signal waits, since a rotated token that is dropped here is lost.
+    func save(_ secrets: Secrets, as signIn: SignIn?, confirmed: Confirmation? = nil) throws {
+        let isEmpty = secrets.provider == nil && secrets.revocations.isEmpty
+        try Interruption.postponed {
+            try account.storeSignIn(signIn, secrets: isEmpty ? nil : secrets.encoded, confirmed: confirmed)
+        }
+    }
+
+    /// Stores what the server has just granted. A grant with no refresh token leaves the one in `secrets`.
+    func accept(_ grant: Grant, from provider: Provider, asked: AccessToken.Moment, into secrets: inout Secrets) throws
+    {
+        secrets.provider = provider
+        secrets.refreshToken = grant.refreshToken ?? secrets.refreshToken
+        // A token of unknown life is replaced hourly if it can be, so that the server is still heard from.
+        let lifetime = grant.lifetime ?? (secrets.renewal == nil ? nil : 3600)
+        secrets.access = AccessToken(text: grant.accessToken, issued: asked, lifetime: lifetime)
+        (secrets.isInFlight, secrets.failure) = (false, nil)
+        secrets.flights &+= 1
+        let signIn = SignIn(
+            state: .active, issuer: provider.issuer.description, scopes: grant.scopes, roles: grant.roles)
+        try save(secrets, as: signIn, confirmed: Confirmation(serverDate: grant.serverDate))
+    }
+}
+
+extension VaultError {
+    static let notSignedIn = VaultError.denied(
+        .neverSignedIn, "this account is not signed in",
+        remedy: "run `vaultctl login --issuer URL --client-id ID`")
+}
