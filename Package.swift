@@ -45,6 +45,7 @@ let package = Package(
         tests("AgeTests", ["Age", "Tar"]),
         tests("OutsideTests", ["Basics", "System"]),
         tests("InterchangeTests", ["Interchange"]),
+        tests("PolicyTests", ["VaultKit"]),
         tests("VaultTests", ["VaultKit"]),
     ],
     swiftLanguageModes: [.v6]

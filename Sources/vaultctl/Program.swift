@@ -12,6 +12,7 @@ enum Program {
         Passcode(), SlotAdd(), SlotList(), SlotRemove(), Rotate(), WipeCommand(),
         Unlock(), Lock(), Log(), DoctorCommand(), ConfigGet(), ConfigSet(), ConfigList(),
         Login(), Token(), Logout(),
+        PolicySet(), PolicyShow(), PolicyCheck(), PolicyClear(),
         Export(), RestoreCommand(), Verify(), Status(), Help(),
     ]
 

@@ -21,6 +21,7 @@ var targets: KeyValuePairs<String, any FuzzTarget.Type> {
         "journal": JournalTarget.self,
         "json": JSONTarget.self,
         "keystore": KeystoreTarget.self,
+        "policy": PolicyTarget.self,
         "tar": TarTarget.self,
     ]
 }

@@ -44,7 +44,7 @@ package struct TextInput {
     }
 
     /// All of the text, for a format that is parsed in memory.
-    func whole(limit: Int, format: String) throws -> Bytes {
+    package func whole(limit: Int, format: String) throws -> Bytes {
         let bytes = try read().read(upTo: limit + 1)
         guard bytes.count <= limit else {
             throw VaultError(

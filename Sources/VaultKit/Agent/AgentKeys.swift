@@ -31,9 +31,9 @@ struct AgentKeys {
             }
         case .keepOnly(let id):
             sets.removeAll { $0.id != id }
-        case .key(let id, let keyClass):
+        case .key(let id, let keyClass, let isUse):
             answer[keyClass] = sets.first { $0.id == id }?.keys[keyClass]
-            if keyClass != .afterFirstUnlock, !answer.isEmpty { lastUse = now }
+            if isUse, keyClass != .afterFirstUnlock, !answer.isEmpty { lastUse = now }
         case .setIdleTimeout(let idle):
             (idleTimeout, lastUse) = (idle, now)
         case .lock(let everything):

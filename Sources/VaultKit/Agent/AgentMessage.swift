@@ -21,7 +21,8 @@ enum AgentRequest {
     /// A rotation is about to replace the first set with the second. Hold both until told which has won.
     case offer(replacing: ID<KeySet>, ID<KeySet>, [KeyClass: ClassKey])
     case keepOnly(ID<KeySet>)
-    case key(ID<KeySet>, KeyClass)
+    /// A request that `isUse` puts off the idle timeout.
+    case key(ID<KeySet>, KeyClass, isUse: Bool = true)
     case setIdleTimeout(Period?)
     case lock(everything: Bool)
     case status
@@ -39,7 +40,8 @@ enum AgentRequest {
                 writer.raw([2] + old.bytes + new.bytes)
                 keys = held
             case .keepOnly(let set): writer.raw([3] + set.bytes)
-            case .key(let set, let keyClass): writer.raw([4] + set.bytes + [UInt8(keyClass.rawValue)])
+            case .key(let set, let keyClass, let isUse):
+                writer.raw([4] + set.bytes + [UInt8(keyClass.rawValue), isUse ? 1 : 0])
             case .setIdleTimeout(let idle):
                 writer.u8(5)
                 writer.u32(idle?.seconds ?? 0)
@@ -58,7 +60,7 @@ enum AgentRequest {
                     reader.id(), message.keys, slot: reader.label(), idle: reader.period(), timeout: reader.period())
             case 2: try .offer(replacing: reader.id(), reader.id(), message.keys)
             case 3: try .keepOnly(reader.id())
-            case 4: try .key(reader.id(), reader.choice())
+            case 4: try .key(reader.id(), reader.choice(), isUse: reader.flag())
             case 5: try .setIdleTimeout(reader.period())
             case 6: try .lock(everything: reader.flag())
             case 7: .status

@@ -22,6 +22,7 @@ extension Vault {
             guard latest.keySet != keystore.keySet else {
                 attempts.clear(warning: true)
                 recordCommand()
+                stepUpEverywhere()
                 return status
             }
             keystore = latest

@@ -33,7 +33,7 @@ extension Vault {
                 continue
             }
             unmatched.remove(at: index)
-            account.fileInbox()
+            try account.use { _ in }
             try account.readSnapshot { try comparison.compare(found, with: account, tables: $0) }
         }
         for record in unmatched { comparison.note(.onlyInVault, account: record.name) }

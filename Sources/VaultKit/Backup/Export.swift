@@ -45,7 +45,9 @@ extension Vault {
             var hasBegun = false
             do {
                 try unlessWiped(record) { account in
-                    try account.use(Activity(.export)) { _ in }
+                    // Whoever has the credential could remove the policy, so a lost one must not prevent a rescue.
+                    let isLost = try options.skipsDamage && damage { _ = try account.policy() } != nil
+                    try account.use(Activity(.export), needing: isLost ? nil : .export) { _ in }
                     try account.readSnapshot { tables in
                         hasBegun = true
                         let export = AccountExport(account, tables: tables, to: archive)

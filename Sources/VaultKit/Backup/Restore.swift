@@ -8,6 +8,7 @@ import System
 package struct Restore {
     private let backup: BackupReader
     private let selection: (name: Label, newName: Label)?
+    private var bequests: [Label: Bequest] = [:]
     package private(set) var tally = Tally()
 
     /// Prepares to restore every account, or else only `account`, under `newName` if that is given.
@@ -21,7 +22,7 @@ package struct Restore {
         in directory: any Directory, slots: [NewSlot], environment: Environment = Environment()
     ) throws -> Vault {
         let vault = try Vault.create(in: directory, slots: slots, environment: environment) { parent, id in
-            var accounts = try build(in: parent, of: id, environment: environment) { _ in }
+            var accounts = try build(in: parent, of: id, environment: environment) { _ in nil }
             let chosen = accounts.count == 1 ? 0 : accounts.firstIndex(where: \.record.isDefault)
             for index in accounts.indices { accounts[index].record.isDefault = index == chosen }
             return accounts
@@ -36,10 +37,10 @@ package struct Restore {
         let added = try vault.administer { _ in
             let parent = try vault.directory.openDirectory(Layout.accounts)
             let accounts = try build(in: parent, of: vault.id, environment: vault.environment) {
-                _ = try vault.lockIfEmpty($0)
+                try vault.replaceable($0)
             }
             // An account was free to be written while the backup was read, so it is checked again, and now held.
-            let locks = try accounts.map { try vault.lockIfEmpty($0.record.name) }
+            let locks = try accounts.map { try vault.lockIfEmpty($0.record.name, asIn: bequests[$0.record.name]) }
             defer { extendLifetime(locks) }
             try vault.roll().replace { keystore in
                 for var account in accounts {
@@ -57,7 +58,7 @@ package struct Restore {
     }
 
     private mutating func build(
-        in parent: any Directory, of vault: ID<Vault>, environment: Environment, checking check: (Label) throws -> Void
+        in parent: any Directory, of vault: ID<Vault>, environment: Environment, replacing: (Label) throws -> Account?
     ) throws -> [NewAccount] {
         var accounts: [NewAccount] = []
         var passed: [Label] = []
@@ -65,7 +66,7 @@ package struct Restore {
             passed.append(found.name)
             if let selection, selection.name != found.name { continue }
             let name = selection?.newName ?? found.name
-            try check(name)
+            let old = try replacing(name)
             tally.accounts.append(name)
             var account = try NewAccount(
                 name, protection: found.protection, in: parent, of: vault, environment: environment
@@ -78,6 +79,11 @@ package struct Restore {
                     try tables.insert(version)
                     tally.count(version)
                 }
+                bequests[name] = try old?.bequeath(to: tables)
+            }
+            if let standing = bequests[name]?.standing {
+                let (id, mac) = (account.record.id, account.keys.inboxMAC)
+                try StandingFile(in: parent.openDirectory(id.description), of: id, inboxMAC: mac).raise(to: standing)
             }
             account.record.isDefault = found.isDefault
             accounts.append(account)
@@ -92,18 +98,37 @@ package struct Restore {
 }
 
 extension Vault {
-    /// Keeps writers out of the account called `name`, if there is one, and throws unless it is empty.
-    fileprivate func lockIfEmpty(_ name: Label) throws -> ByteLock? {
-        guard let record = try keystore().accounts.first(where: { $0.name == name }), let account = try open(record.id)
-        else {
-            return nil
+    /// The account called `name`, if there is one. It must be empty, and its policy must allow writing.
+    fileprivate func replaceable(_ name: Label) throws -> Account? {
+        guard let account = try existing(name) else { return nil }
+        try account.use(needing: .write) { _ in }
+        _ = try account.lockIfEmpty()
+        return account
+    }
+
+    /// Keeps writers out of the account called `name`, if there is one, and throws unless it is as it was.
+    fileprivate func lockIfEmpty(_ name: Label, asIn bequest: Bequest?) throws -> ByteLock? {
+        guard let account = try existing(name) else { return nil }
+        let lock = try account.lockIfEmpty()
+        guard try account.bequest().agrees(with: bequest ?? Bequest()) else {
+            throw VaultError.busy("the policy or sign-in of account \(name.quoted)")
         }
-        let lock = try account.lockForWriting()
-        try Change(account).commit { _ in }
-        try account.read { tables in
+        return lock
+    }
+
+    private func existing(_ name: Label) throws -> Account? {
+        try keystore().accounts.first { $0.name == name }.flatMap { try open($0.id) }
+    }
+}
+
+extension Account {
+    fileprivate func lockIfEmpty() throws -> ByteLock {
+        let lock = try lockForWriting()
+        try Change(self, needing: nil).commit { _ in }
+        try read { tables in
             try tables.scan { _ in
                 throw VaultError(
-                    .conflict, "account \(name.quoted) holds items, which restore never touches",
+                    .conflict, "account \(record.name.quoted) holds items, which restore never touches",
                     remedy:
                         "restore it beside them with --account NAME --as NEW, or into another directory with --vault")
             }

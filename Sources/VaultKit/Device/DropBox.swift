@@ -7,6 +7,7 @@ package struct DropBox {
     private let vault: Vault
     private let record: AccountRecord
     private let mac: Shared<Key<Authenticating>>
+    private let standing: StandingFile
 
     /// Returns nil unless the account is locked, is of class `unless-open`, and was given that class on this machine.
     package init?(_ name: Label?, in vault: Vault) throws {
@@ -17,6 +18,11 @@ package struct DropBox {
         else { return nil }
         self.vault = vault
         self.mac = mac
+        standing = try StandingFile(in: vault.home(of: record), of: record.id, inboxMAC: mac)
+        // A denial should come before the caller produces a value.
+        if try standing.deniesPut(in: vault.environment) {
+            try vault.lockForWriting(record).hold { try standing.admitPut(to: record.name, in: vault.environment) }
+        }
     }
 
     /// Queues all of `source` as a new version of `name`, durably, and returns its size.
@@ -50,6 +56,7 @@ package struct DropBox {
             guard let recipient = current.inboxKey(checkedWith: mac, in: vault.id) else {
                 throw Self.needsUnlock("the account's class was changed meanwhile")
             }
+            try standing.admitPut(to: record.name, in: vault.environment)
             try work.prepareToName(value.blob.map { [$0] } ?? [])
             try Inbox.add(id: value.blob ?? ID(), in: home) {
                 try entry.seal(under: key, to: recipient, mac: mac.value, place: Inbox.place(of: $0, for: current))

@@ -28,7 +28,7 @@ struct Filing {
         for start in stride(from: 0, to: tickets.count, by: 500) {
             let batch = try tickets[start...].prefix(500).filter { try open($0) != nil }
             guard !batch.isEmpty else { continue }
-            let filed = try Change(account).commitAheadOfInbox { try file(batch, with: $0) }
+            let filed = try Change(account, needing: nil).commitAheadOfInbox { try file(batch, with: $0) }
             // An earlier process may have filed these and been killed before it made that durable.
             try account.directory.sync()
             for ticket in filed { try ifPresent { try inbox.directory.remove(ticket.description) } }

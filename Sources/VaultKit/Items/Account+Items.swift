@@ -47,11 +47,12 @@ extension Account {
         return try change.commit { try $0.put(name, value, options: options) }
     }
 
-    /// Throws what `put` would for `condition`, so that a caller need not produce a value in vain.
+    /// Throws what `put` would for policy or `condition`, so that a caller need not produce a value in vain.
     package func check(_ condition: PutOptions.Condition, for name: ItemName) throws {
+        if vault.hasStanding(record) { try use(needing: .write) { _ in } }
         guard condition != .none else { return }
         fileInbox()
-        let current = try read { try $0.current(name) }
+        let current = try read(through: Gate(self, for: .write)) { try $0.current(name) }
         try Editor.check(
             condition, name: name, current: current?.isExpired(at: vault.environment.now()) == true ? nil : current)
     }
@@ -134,7 +135,10 @@ extension Account {
             return expired.isEmpty ? names : names.filter { !expired.contains($0) }
         }
         try use(Activity(.list)) { tables in try next(tables).compactMap { try load($0, tables) } }.forEach(each)
-        while last != nil { try read { tables in try next(tables).compactMap { try load($0, tables) } }.forEach(each) }
+        while last != nil {
+            try read(through: Gate(self, for: .read)) { tables in try next(tables).compactMap { try load($0, tables) } }
+                .forEach(each)
+        }
     }
 
     private func find(_ name: ItemName, number: Int?, in tables: Tables) throws -> Version {

@@ -4,12 +4,21 @@ import System
 /// What goes with every use of an account: filing its inbox, logging the use, and destroying what has expired.
 extension Account {
     /// Runs `body` on the current state, and logs `activity` and whatever it noted before the caller sees the result.
+    ///
+    /// Policy must allow `export` if that is the activity, or else `read`.
     func use<Result>(_ activity: Activity? = nil, _ body: (Tables) throws -> Result) throws -> Result {
+        try use(activity, needing: activity?.action == .export ? .export : .read, body)
+    }
+
+    /// The same for any `capability`. Only upkeep goes without one.
+    func use<Result>(_ activity: Activity? = nil, needing capability: Capability?, _ body: (Tables) throws -> Result)
+        throws -> Result
+    {
         var activities = activity.map { [$0] } ?? []
         fileInbox()
         var (anchor, hasExpired) = (0, false)
         defer { if hasExpired { destroyExpiredSoon() } }
-        let result = try read { tables in
+        let result = try read(through: Gate(self, for: capability)) { tables in
             // Damage to these must not keep a whole item from being read.
             defer {
                 anchor = (try? tables.logAnchor()) ?? 0
@@ -29,6 +38,7 @@ extension Account {
     }
 
     func drainInbox() throws {
+        try? reviewStandingFile()
         guard try Filing(self)?.isEmpty == false else { return }
         // The entries may be sealed to a later generation than the one that is open.
         try read { _ in }
@@ -38,7 +48,7 @@ extension Account {
     /// A read does not wait long for this, since what has expired is hidden anyway and the next write destroys it.
     private func destroyExpiredSoon() {
         try? lockForWriting(patience: min(vault.environment.patience, .milliseconds(200))).hold {
-            try Change(self).commit { _ in }
+            try Change(self, needing: nil).commit { _ in }
         }
     }
 }

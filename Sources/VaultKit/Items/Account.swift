@@ -14,6 +14,8 @@ public final class Account {
     private var database: Database
     /// Whether reads must look into the inbox, because it has not been filed.
     var overlaysInbox = false
+    /// The uptime at which a refresh that policy asked for last reached the server.
+    var lastOnline: Duration?
     private weak var writerLock: ByteLock?
 
     var locks: LockByte.OfAccount { LockByte.OfAccount(record.id) }

@@ -4,9 +4,14 @@ import Basics
 package final class Change {
     private let account: Account
     private let work: BlobWork
+    private let gate: Gate
 
-    package init(_ account: Account) {
+    package convenience init(_ account: Account) { self.init(account, needing: .write) }
+
+    /// Policy must allow `capability`, which only upkeep goes without.
+    init(_ account: Account, needing capability: Capability?) {
         self.account = account
+        gate = Gate(account, for: capability)
         work = BlobWork(in: account.directory, locks: account.locks, of: account.vault)
         account.vault.clearLeftovers(of: account)
     }
@@ -20,13 +25,14 @@ package final class Change {
     @discardableResult package func commit<Result>(_ body: (Editor) throws -> Result) throws -> Result {
         // What waits in the inbox was written earlier, and must not end up on top.
         try account.drainInbox()
-        return try commitAheadOfInbox(body)
+        return try gate.pass { try commitAheadOfInbox(body) }
     }
 
     func commitAheadOfInbox<Result>(_ body: (Editor) throws -> Result) throws -> Result {
         var released: Set<ID<Blob>> = []
         do {
             let result = try account.write { tables in
+                try gate.check(tables)
                 let editor = Editor(tables: tables, now: account.vault.environment.now())
                 try editor.destroyExpired()
                 let result = try body(editor)

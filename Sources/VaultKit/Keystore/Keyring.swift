@@ -29,7 +29,11 @@ final class Keyring {
     /// Class keys that came without a credential.
     private var lent: [KeyClass: (keySet: ID<KeySet>, key: ClassKey, access: Access)] = [:]
     /// The slot that was opened, and its private key.
-    private(set) var opened: (slot: Slot, privateKey: Shared<Key<X25519>>)?
+    private(set) var opened: (slot: Slot, privateKey: Shared<Key<X25519>>)? {
+        didSet { openedAt = attempts.environment.uptime() }
+    }
+    /// The uptime at which the credential was given.
+    private(set) var openedAt: Duration?
     /// The keys last opened, and the seal of the keystore that they authenticated.
     private var cached: (sealedRoster: Bytes, authenticated: Bytes, keys: MasterKeys)?
 
@@ -65,7 +69,7 @@ final class Keyring {
     }
 
     /// A class key that can be had without asking: through a given credential, the device secret or the agent.
-    func availableKey(for protection: Protection, of keystore: Keystore) throws -> ClassKey? {
+    func availableKey(for protection: Protection, of keystore: Keystore, isUse: Bool = true) throws -> ClassKey? {
         let keyClass = protection.keyClass
         if try opened != nil || source.given() != nil { return try master(of: keystore)[keyClass] }
         if let held = lent[keyClass], held.keySet == keystore.keySet { return held.key }
@@ -73,7 +77,9 @@ final class Keyring {
             lent[keyClass] = (keystore.keySet, key, Access(way: .device))
             return key
         }
-        guard let reply = try agent?.exchange(.key(keystore.keySet, keyClass)), let key = reply.keys[keyClass] else {
+        guard let reply = try agent?.exchange(.key(keystore.keySet, keyClass, isUse: isUse)),
+            let key = reply.keys[keyClass]
+        else {
             return nil
         }
         lent[keyClass] = (keystore.keySet, key, Access(way: .agent, slot: reply.status.slot))

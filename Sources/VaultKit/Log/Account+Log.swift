@@ -146,7 +146,7 @@ extension Vault {
     /// Notes the running command in the log of each of `accounts` that opens, or of all.
     func recordCommand(in accounts: [AccountRecord]? = nil) {
         for record in accounts ?? (try? keystore().accounts) ?? [] {
-            try? unlessWiped(record) { try $0.use(Activity(.manage)) { _ in } }
+            try? unlessWiped(record) { try $0.use(Activity(.manage), needing: nil) { _ in } }
         }
     }
 }

@@ -18,6 +18,12 @@ struct Standing: Equatable {
 
     var isEmpty: Bool { policyText.isEmpty && signIn == nil && !isClosed }
 
+    /// Whether the two differ in nothing but how far their marks have come.
+    func agrees(with other: Self) -> Bool {
+        (policyText, signIn, isClosed, confirmations, sinceStepUp?.started)
+            == (other.policyText, other.signIn, other.isClosed, other.confirmations, other.sinceStepUp?.started)
+    }
+
     func isSteady(at now: Instant) -> Bool {
         sinceConfirmation?.isSteady(at: now) != false && sinceStepUp?.isSteady(at: now) != false
     }
@@ -82,12 +88,23 @@ extension Tables {
 extension Account {
     /// Changes the standing in one durable transaction, which logs `activity` first.
     func amend(_ activity: Activity?, _ edit: (inout Standing, Tables) throws -> Void) throws {
-        try write { tables in
-            tables.activity = activity.map { [$0] } ?? []
-            try recordActivity(of: tables)
-            var standing = try tables.standing()
-            try edit(&standing, tables)
-            try tables.setStanding(standing)
+        try lockForWriting().hold {
+            let standing = try write { tables in
+                let file = try standingFile()
+                var copy: StandingFile.Copy?
+                _ = try damage { copy = try file.read() }
+                tables.activity = (copy?.refusals.map(\.activity) ?? []) + (activity.map { [$0] } ?? [])
+                try recordActivity(of: tables)
+                var standing = try tables.standing()
+                standing.sinceConfirmation?.keepUp(with: copy?.standing.sinceConfirmation)
+                standing.sinceStepUp?.keepUp(with: copy?.standing.sinceStepUp)
+                try edit(&standing, tables)
+                try tables.setStanding(standing)
+                try file.raise(to: standing)
+                return standing
+            }
+            // The change stands whatever happens. A copy that stays denies too much until the account is next opened.
+            try? standingFile().lower(to: standing)
         }
     }
 

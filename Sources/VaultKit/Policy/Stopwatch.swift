@@ -24,13 +24,14 @@ struct Stopwatch: Equatable {
     /// The wall clock at the event.
     let started: Timestamp
     /// The high-water mark: at least `elapsed` seconds had passed at `mark`.
-    private(set) var elapsed = 0
+    private var elapsed: Int
     private var mark: Instant
     /// The number of the last entry of the log that the mark takes account of.
     private var logged: Int
 
-    init(at now: Instant, logged: Int) {
-        started = now.wall
+    init(at now: Instant, elapsed: Int = 0, logged: Int) {
+        started = now.wall + -elapsed
+        self.elapsed = elapsed
         mark = now
         self.logged = logged
     }
@@ -65,6 +66,11 @@ struct Stopwatch: Equatable {
         let (seconds, isSetBack) = reading(at: now)
         guard !isSetBack else { return }
         (elapsed, mark, logged) = (seconds, now, max(logged, log.last?.number ?? 0))
+    }
+
+    /// Takes the mark of a copy that has come further.
+    mutating func keepUp(with copy: Self?) {
+        if let copy, copy.started == started, copy.elapsed > elapsed { (elapsed, mark) = (copy.elapsed, copy.mark) }
     }
 
     /// Goes on in an account whose log starts afresh.

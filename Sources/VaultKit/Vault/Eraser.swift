@@ -40,7 +40,8 @@ struct Eraser {
     mutating func eraseAccount(_ name: String, in accounts: any Directory) {
         eraseDirectory(name, in: accounts) { eraser, home, name, kind in
             guard name == Layout.blobs || name == Layout.inbox, kind == .directory else {
-                return kind == .file && (Layout.generation(of: name) != nil || Layout.isMarker(name))
+                let isStanding = name == Layout.standing || name == Layout.standingDraft
+                return kind == .file && (Layout.generation(of: name) != nil || Layout.isMarker(name) || isStanding)
             }
             eraser.eraseDirectory(name, in: home) { _, _, name, kind in
                 kind == .file && (Layout.isID(name) || name == Inbox.draft || Inbox.Ticket(name) != nil)

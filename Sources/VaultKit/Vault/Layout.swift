@@ -14,6 +14,8 @@ package enum Layout {
     package static let attempts = "attempts"
     package static let accounts = "accounts"
     package static let inbox = "inbox"
+    package static let standing = "standing"
+    static let standingDraft = "standing.new"
     package static let blobs = "blobs"
     /// Marks work on large values that, if cut, may leave blobs that no row names.
     private static let markerPrefix = "work-"

@@ -104,9 +104,10 @@ struct Rotation {
 
     /// Files the inbox, whose key is about to go, and destroys what has expired. The caller holds the writer lock.
     private func tidy(_ account: Account) throws {
+        try? account.reviewStandingFile()
         try Filing(account)?.run()
         if try !account.read({ try $0.expired(at: vault.environment.now(), limit: 1).isEmpty }) {
-            try Change(account).commit { _ in }
+            try Change(account, needing: nil).commit { _ in }
         }
     }
 
@@ -132,6 +133,9 @@ struct Rotation {
                 try old.scan(settings: copySetting, past: new.insert) { version in
                     try new.insert(rekey(version, from: old.cipher, to: new.cipher))
                     progress?.advance(by: Tables.unitsPerRow)
+                }
+                if reclassed != nil {
+                    try StandingFile(in: account.directory, of: record.id, inboxMAC: inboxMAC).raise(to: old.standing())
                 }
                 if scope == .all { record.pendingGeneration = new.adoptedBlobs.isEmpty ? nil : record.generation }
             }

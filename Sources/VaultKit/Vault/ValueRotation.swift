@@ -61,7 +61,7 @@ struct ValueRotation {
             }
         }
         guard let old else { return }
-        let change = Change(account)
+        let change = Change(account, needing: nil)
         let value = try change.stage(vault.environment.observed(old.content))
         // The old key goes with the commit, so the new file must have proved that it opens.
         try account.content(of: value, name: old.name).copy(to: DiscardingSink())

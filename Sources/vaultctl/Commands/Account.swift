@@ -60,7 +60,7 @@ struct AccountSet: Command {
                 After `--keep` is lowered, each item loses its older versions when it is next stored.
                 """,
             examples: ["vaultctl account set default --keep 3"],
-            exits: [.notFound: "no such account"])
+            exits: [.notFound: "no such account", .denied: "--keep was denied by policy"])
     }
 
     func run(_ arguments: Arguments, in context: Context) throws {

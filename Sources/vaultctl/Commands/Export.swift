@@ -33,6 +33,7 @@ struct Export: Command {
             exits: [
                 .notFound: "no such account", .conflict: "the file exists",
                 .damaged: "something is damaged; with --skip-damaged, the rest was written",
+                .denied: "denied by policy",
             ])
     }
 

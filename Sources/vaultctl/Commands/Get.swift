@@ -28,7 +28,10 @@ struct Get: Command {
             examples: [
                 "vaultctl get mail", "vaultctl get mail --field username", "vaultctl get ssh/id_ed25519 -o id_ed25519",
             ],
-            exits: [.notFound: "no such item, version, field or account", .conflict: "the file exists"])
+            exits: [
+                .notFound: "no such item, version, field or account", .conflict: "the file exists",
+                .denied: "denied by policy",
+            ])
     }
 
     func run(_ arguments: Arguments, in context: Context) throws {

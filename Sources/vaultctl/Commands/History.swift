@@ -14,7 +14,7 @@ struct History: Command {
                 key was made.
                 """,
             examples: ["vaultctl history mail", "vaultctl get mail --version 2"],
-            exits: [.notFound: "no such item or account"])
+            exits: [.notFound: "no such item or account", .denied: "denied by policy"])
     }
 
     func run(_ arguments: Arguments, in context: Context) throws {

@@ -17,7 +17,7 @@ struct List: Command {
                 `db/user` but not `dbx`, and `db/` covers only what is below `db`.
                 """,
             examples: ["vaultctl list", "vaultctl list work/db --long"],
-            exits: [.notFound: "no such account"])
+            exits: [.notFound: "no such account", .denied: "denied by policy"])
     }
 
     func run(_ arguments: Arguments, in context: Context) throws {

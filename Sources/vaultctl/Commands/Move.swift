@@ -10,7 +10,9 @@ struct Move: Command {
             operands: ["OLD", "NEW"],
             details: "Its kept versions and their fields go with it. Items below the old name stay where they are.",
             examples: ["vaultctl mv mail personal/mail"],
-            exits: [.notFound: "no such item or account", .conflict: "the new name is taken"])
+            exits: [
+                .notFound: "no such item or account", .conflict: "the new name is taken", .denied: "denied by policy",
+            ])
     }
 
     func run(_ arguments: Arguments, in context: Context) throws {

@@ -54,6 +54,7 @@ struct Put: Command {
             ],
             exits: [
                 .notFound: "no such account", .conflict: "a condition failed, or empty input would replace a value",
+                .denied: "denied by policy",
             ])
     }
 

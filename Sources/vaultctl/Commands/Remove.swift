@@ -13,7 +13,7 @@ struct Remove: Command {
             options: [recursive],
             details: "Either every name is removed or none is. This cannot be undone.",
             examples: ["vaultctl rm mail", "vaultctl rm --recursive old/project"],
-            exits: [.notFound: "no such item or account; nothing was removed"])
+            exits: [.notFound: "no such item or account; nothing was removed", .denied: "denied by policy"])
     }
 
     func run(_ arguments: Arguments, in context: Context) throws {

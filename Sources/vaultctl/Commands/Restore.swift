@@ -26,6 +26,7 @@ struct RestoreCommand: Command {
             exits: [
                 .notFound: "the backup has no such account", .damaged: "the backup or the vault is damaged",
                 .conflict: "an account holds items, or the directory holds other files", .noVault: "",
+                .denied: "denied by policy",
             ])
     }
 

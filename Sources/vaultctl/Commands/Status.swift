@@ -11,6 +11,9 @@ struct Status: Command {
             details: """
                 It also counts wrong passcodes, and says whether a rotation is unfinished. It needs no credential, so
                 it shows what the keystore says; `verify` is what authenticates that.
+
+                A sign-in is `active`, `offline-stale`, `reauth-required` or `disabled`, as of the last contact with
+                the server. That shows for each account that opens without a prompt.
                 """,
             examples: ["vaultctl status", "vaultctl status --json"], unlocks: false)
     }
@@ -23,13 +26,17 @@ struct Status: Command {
         let lock = LockState(try? vault.agentStatus())
         let failures = try? vault.failures()
         let wait = failures?.wait(in: vault.environment) ?? 0
+        let signIns = try SignInStatus(of: keystore.accounts, in: vault)
         let json: JSON = [
             "path": JSON(path), "vault_id": JSON(keystore.id.description), "format": JSON(Envelope.format),
             "created": JSON(keystore.created), "key_generation": JSON(keystore.generation),
             "rotated": JSON(keystore.rotated),
             "unfinished_rotation": JSON(!unfinished.isEmpty),
             "accounts": .array(
-                keystore.accounts.map { $0.json(in: keystore).adding(["waiting": JSON(vault.waitingEntries(of: $0))]) }),
+                keystore.accounts.map {
+                    $0.json(in: keystore).adding(["waiting": JSON(vault.waitingEntries(of: $0))]).adding(
+                        signIns.json(of: $0))
+                }),
             "wrong_passcodes": JSON(failures?.count), "last_wrong_passcode": JSON(failures?.last),
             "retry_in_seconds": JSON(wait),
             "slots": .array(keystore.slots.map(\.json)),
@@ -64,7 +71,7 @@ struct Status: Command {
                 if waiting > 0 { facts.append(["inbox", "\(waiting.counting("value")) waiting in \(record.name)"]) }
             }
             return columns(facts) + ["", "accounts"] + columns(accounts, indent: "  ") + ["", "slots"]
-                + columns(keystore.slots.map(\.cells), indent: "  ")
+                + columns(keystore.slots.map(\.cells), indent: "  ") + signIns.lines
         }
     }
 }

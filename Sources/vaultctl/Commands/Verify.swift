@@ -21,7 +21,10 @@ struct Verify: Command {
                 and lists the names that differ.
                 """,
             examples: ["vaultctl verify", "vaultctl verify --backup backup.age --identity recovery.key --compare"],
-            exits: [.notFound: "no such account", .conflict: "the backup differs from the vault"])
+            exits: [
+                .notFound: "no such account", .conflict: "the backup differs from the vault",
+                .denied: "--compare was denied by policy",
+            ])
     }
 
     func run(_ arguments: Arguments, in context: Context) throws {

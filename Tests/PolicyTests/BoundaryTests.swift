@@ -1,0 +1,204 @@
+import Basics
+import TestSupport
+import Testing
+import VaultKit
+
+@Suite struct BoundaryTests {
+    private static func backup(of laptop: Laptop) throws -> Bytes {
+        let sink = MemorySink()
+        var options = ExportOptions()
+        options.account = try label("field")
+        try laptop.vault(withKey: true).export(to: sink, options: options)
+        return sink.bytes
+    }
+
+    private static func restore(_ backup: Bytes, as name: String, on laptop: Laptop) throws {
+        let reader = try BackupReader(MemorySource(backup), credentials: [laptop.key])
+        var restore = try Restore(reader, account: label("field"), as: label(name))
+        try restore.add(to: laptop.vault(withKey: true))
+    }
+
+    @Test(arguments: ["read", "write", "export"]) func everyCallNeedsItsOwnCapability(granted: String) throws {
+        let laptop = try Laptop(nil)
+        let backup = try Self.backup(of: laptop)
+        let (vault, k) = (try laptop.vault(withKey: true), try item("k"))
+        let account = try vault.account(label("field"))
+        let (version, all) = (try account.get(k).version, try Prefix("k"))
+        try account.setPolicy(policy(#""\#(granted)": {}"#))
+        var fielded = PutOptions()
+        try fielded.fields.set("f", to: "x")
+        let calls: [(String, () throws -> Void)] = [
+            ("read", { _ = try account.get(k) }),
+            ("read", { _ = try account.history(of: k) }),
+            ("read", { try account.forEachName(all) { _ in } }),
+            ("read", { try account.forEachItem(all) { _ in } }),
+            ("read", { _ = try account.atOneMoment { try $0.get(k) } }),
+            ("read", { _ = try vault.compare(with: BackupReader(MemorySource(backup), credentials: [laptop.key])) }),
+            ("export", { _ = try Self.backup(of: laptop) }),
+            ("write", { try account.check(.version(1), for: k) }),
+            (
+                "write",
+                { try account.put(k, from: MemorySource(Bytes(zeros: Value.inlineLimit + 1)), options: fielded) }
+            ),
+            ("write", { try account.setKeep(3) }),
+            ("write", { try account.remove(unchanged: [version]) }),
+            ("write", { try account.move(k, to: item("k/moved")) }),
+            ("write", { _ = try account.remove(covering: [all]) }),
+        ]
+        for (index, (needed, call)) in calls.enumerated() {
+            #expect(try verdict(call) == (needed == granted ? "allowed" : "unknown-capability"), "call \(index)")
+        }
+        #expect(try laptop.denials() == calls.filter { $0.0 != granted }.map { "\($0.0) (unknown-capability)" })
+        let verification = try vault.verify()
+        #expect((verification.tally.versions, verification.orphans) == (granted == "write" ? 0 : 1, 0))
+    }
+
+    @Test func upkeepIsNeverDenied() throws {
+        let laptop = try Laptop(nil, class: .unlessOpen)
+        var brief = PutOptions()
+        brief.lifetime = Period(seconds: 5)
+        let account = try laptop.account(withKey: true)
+        try account.put(item("brief"), from: MemorySource([1]), options: brief)
+        try account.put(item("large"), from: MemorySource(Bytes(zeros: Value.inlineLimit + 1)))
+        try #require(try DropBox(label("field"), in: laptop.vault())).put(item("queued"), from: MemorySource([1]))
+        try laptop.confirm(Laptop.signIn(.disabled), in: account)
+        laptop.wait(10)
+
+        let vault = try laptop.vault(withKey: true)
+        try vault.rotate()
+        try vault.rotate(.master)
+        let verification = try vault.verify()
+        #expect(verification.damage == [] && verification.tally.items == 3)
+        let activities = try account.log().entries.map(\.activity)
+        #expect(activities.contains { $0.action == .expire } && activities.contains { $0.names == ["queued"] })
+        #expect(try laptop.denials() == [])
+        #expect(try Wipe(laptop.disk.root, environment: laptop.environment).all().left.isEmpty)
+    }
+
+    @Test func restoringIntoAnAccountNeedsWriteAndKeepsItsPolicy() throws {
+        let laptop = try Laptop(nil)
+        let backup = try Self.backup(of: laptop)
+        try laptop.add("empty", fieldRules, class: .complete)
+        try laptop.account("empty", withKey: true).remove([item("k")])
+        laptop.wait(3 * day)
+        #expect(try verdict { try Self.restore(backup, as: "empty", on: laptop) } == "online-required")
+        laptop.server = Laptop.signIn()
+        try Self.restore(backup, as: "empty", on: laptop)
+        laptop.server = nil
+        #expect(try laptop.read("empty") == "allowed")
+        #expect(try laptop.account("empty").signInSecrets() == "canary-token".bytes)
+        #expect(try laptop.vault().hasStanding(laptop.account("empty").record))
+        laptop.wait(7 * day)
+        #expect(try laptop.read("empty") == "online-required")
+
+        try Self.restore(backup, as: "fresh", on: laptop)
+        #expect(try laptop.account("fresh").signIn() == nil && laptop.account("fresh").signInSecrets() == nil)
+    }
+
+    @Test func aDamagedPolicyIsNeverTakenForNone() throws {
+        let laptop = try Laptop(#""write": {}"#)
+        let whole = laptop.disk
+        let path = "accounts/\(try laptop.account().record.id)/1.db"
+        var rescues = 0
+        for offset in stride(from: 100, to: try whole.contents(of: path).count, by: 4096) {
+            var bytes = try whole.contents(of: path)
+            bytes[offset] ^= 1
+            laptop.disk = whole.copy()
+            try laptop.disk.replace(path, with: bytes)
+            #expect(throws: VaultError.self) { try laptop.account().get(item("k")) }
+            var options = ExportOptions()
+            options.skipsDamage = true
+            if (try? laptop.vault(withKey: true).export(to: MemorySink(), options: options))?.tally.items == 1 {
+                rescues += 1
+            }
+        }
+        #expect(rescues == 1, "only the loss of the page that holds the policy lets an export through")
+    }
+}
+
+@Suite struct InboxTests {
+    private func drop(on laptop: Laptop, _ name: String = "queued") throws -> String {
+        try verdict {
+            let box = try DropBox(label("field"), in: laptop.vault())
+            try #require(box).put(item(name), from: MemorySource([1]))
+        }
+    }
+
+    @Test func aLockedPutIsHeldToTheRuleForWriting() throws {
+        let laptop = try Laptop(class: .unlessOpen)
+        #expect(try drop(on: laptop, "early") == "step-up-required")
+        try laptop.account(withKey: true).stepUp()
+        laptop.wait(11 * hour)
+        #expect(try drop(on: laptop) == "allowed")
+        laptop.restart()
+        laptop.skew = -10 * hour
+        #expect(try drop(on: laptop, "back") == "online-required")
+        laptop.skew = 0
+        laptop.wait(2 * day)
+        #expect(try drop(on: laptop, "late") == "online-required")
+        #expect(laptop.refreshes == 0)
+
+        for _ in 0..<2 {
+            #expect(
+                try laptop.denials() == [
+                    "write (step-up-required)", "write (online-required)", "write (online-required)",
+                ])
+        }
+        var names: [String] = []
+        try laptop.account(withKey: true).forEachName(Prefix("")) { names.append($0.description) }
+        #expect(names == ["k", "queued"])
+        try laptop.account(withKey: true).setPolicy(nil)
+        #expect(try drop(on: laptop) == "allowed")
+        try laptop.confirm(Laptop.signIn(.disabled), in: laptop.account(withKey: true))
+        #expect(try drop(on: laptop) == "disabled")
+    }
+
+    @Test func aPolicyThatComesDuringALockedPutStopsIt() throws {
+        let laptop = try Laptop(nil, class: .unlessOpen)
+        let box = try #require(try DropBox(label("field"), in: laptop.vault()))
+        try laptop.account(withKey: true).setPolicy(policy(""))
+        #expect(try verdict { try box.put(item("a"), from: MemorySource([1])) } == "unknown-capability")
+    }
+
+    @Test func theRuleFollowsAChangeOfClassAndARotation() throws {
+        let laptop = try Laptop()
+        try laptop.vault(withKey: true).setProtection(of: label("field"), to: .unlessOpen)
+        try laptop.vault(withKey: true).rotate()
+        #expect(try drop(on: laptop) == "step-up-required")
+    }
+
+    @Test func aDamagedCopyStopsLockedPutsUntilItIsMended() throws {
+        let laptop = try Laptop(#""write": {}"#, class: .unlessOpen)
+        let path = try #require(laptop.disk.files.first { $0.hasSuffix(Layout.standing) })
+        try laptop.disk.replace(path, with: laptop.disk.contents(of: path).dropLast())
+        #expect(failure { try drop(on: laptop) }?.kind == .damaged)
+        _ = try laptop.account(withKey: true).log()
+        #expect(try drop(on: laptop) == "allowed")
+    }
+
+    @Test(arguments: [true, false]) func noPowerCutLeavesTheInboxOpenUnderAPolicy(isSetting: Bool) throws {
+        let laptop = try Laptop(isSetting ? nil : "", class: .unlessOpen)
+        let account = try laptop.account(withKey: true)
+        let (disk, first) = (laptop.disk, laptop.disk.operations.count)
+        var cuts: [SimulatedDisk] = []
+        for index in first..<first + 400 {
+            disk.before(index) { [unowned disk] in
+                if disk.operations[index - 1].kind.isSync { cuts += [disk.after(.dropAll), disk.after(.keepAll)] }
+            }
+        }
+        try account.setPolicy(isSetting ? policy("") : nil)
+        var outcomes: Set<Bool> = []
+        for cut in cuts {
+            laptop.disk = cut
+            laptop.restart()
+            let before = try drop(on: laptop)
+            let reopened = try laptop.account(withKey: true)
+            let hasPolicy = try reopened.policy() != nil
+            outcomes.insert(hasPolicy)
+            #expect(before != "allowed" || !hasPolicy)
+            #expect(try !reopened.log().isDamaged)
+            #expect(try (drop(on: laptop) == "allowed") != hasPolicy)
+        }
+        #expect(outcomes == [true, false])
+    }
+}
