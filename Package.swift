@@ -19,6 +19,7 @@ let package = Package(
     ],
     targets: [
         .systemLibrary(name: "CSystem"),
+        .systemLibrary(name: "CCurl"),
         .systemLibrary(name: "CSodium", providers: [.apt(["libsodium-dev"])]),
         .systemLibrary(name: "CSQLite", providers: [.apt(["libsqlite3-dev"])]),
 
@@ -30,8 +31,11 @@ let package = Package(
         module("Interchange", ["Basics", "System"]),
         module("Database", ["Basics", "System", "Crypto", "CSQLite"]),
         module("VaultKit", ["Basics", "System", "Crypto", "Age", "Tar", "Database"]),
+        module("HTTP", ["Basics", "System", "Crypto", "CCurl"]),
+        module("SignIn", ["Basics", "System", "Crypto", "HTTP", "VaultKit"]),
         .executableTarget(
-            name: "vaultctl", dependencies: ["Basics", "System", "Crypto", "Age", "Interchange", "VaultKit"],
+            name: "vaultctl",
+            dependencies: ["Basics", "System", "Crypto", "Age", "Interchange", "VaultKit", "HTTP", "SignIn"],
             swiftSettings: strict),
 
         .target(
@@ -46,6 +50,7 @@ let package = Package(
         tests("VaultTests", ["Age", "Tar", "VaultKit"]),
         tests("InterchangeTests", ["Interchange", "VaultKit"]),
         tests("RunTests", ["Interchange", "VaultKit"]),
+        tests("PolicyTests", ["VaultKit"]),
     ],
     swiftLanguageModes: [.v6]
 )
@@ -54,5 +59,6 @@ let package = Package(
 if Context.environment["VAULTCTL_FUZZ"] != nil {
     package.targets.append(
         .executableTarget(
-            name: "Fuzz", dependencies: ["Interchange", "VaultKit"], path: "Tests/Fuzz", swiftSettings: strict))
+            name: "Fuzz", dependencies: ["Interchange", "SignIn", "VaultKit"], path: "Tests/Fuzz", swiftSettings: strict
+        ))
 }

@@ -13,6 +13,8 @@ enum Program {
         AccountAdd(), AccountSet(), AccountList(), AccountUse(),
         Passcode(), SlotAdd(), SlotList(), SlotRemove(), Rotate(), WipeCommand(),
         Unlock(), Lock(), Log(), DoctorCommand(), ConfigGet(), ConfigSet(), ConfigList(),
+        Login(), Token(), Logout(),
+        PolicySet(), PolicyShow(), PolicyCheck(), PolicyClear(),
         Import(), Export(), RestoreCommand(), Verify(), Status(), Completions(), Help(),
     ]
 

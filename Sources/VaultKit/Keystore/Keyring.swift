@@ -29,7 +29,11 @@ final class Keyring {
     /// Class keys that came without a credential.
     private var lent: [KeyClass: (keySet: ID<KeySet>, key: ClassKey, access: Access)] = [:]
     /// The slot that was opened, and its private key.
-    private(set) var opened: (slot: Slot, privateKey: Shared<Key<X25519>>)?
+    private(set) var opened: (slot: Slot, privateKey: Shared<Key<X25519>>)? {
+        didSet { openedAt = attempts.environment.uptime() }
+    }
+    /// The uptime at which the credential was given.
+    private(set) var openedAt: Duration?
     /// The keys last opened, and the seal of the keystore that they authenticated.
     private var cached: (sealedRoster: Bytes, authenticated: Bytes, keys: MasterKeys)?
 

@@ -14,6 +14,8 @@ package enum Layout {
     package static let attempts = "attempts"
     package static let accounts = "accounts"
     package static let inbox = "inbox"
+    package static let standing = "standing"
+    static let standingDraft = "standing.new"
     package static let blobs = "blobs"
     /// Marks work on large values that, if cut, may leave blobs that no row names.
     private static let markerPrefix = "work-"
@@ -74,6 +76,8 @@ package enum LockByte {
         var pin: Int { first + 2 }
         /// Held to append to the log, and by a rotation from sealing the log anew until the switch.
         package var log: Int { first + 3 }
+        /// Held for a whole refresh of the sign-in, and taken before any other.
+        var signIn: Int { first + 5 }
         /// The first of SQLite's bytes.
         var database: Int { first + 8 }
     }

@@ -44,6 +44,7 @@ struct Export: Command {
             exits: [
                 .notFound: "no such account, or no item for --plaintext", .conflict: "the file exists",
                 .damaged: "something is damaged; with --skip-damaged, the rest was written",
+                .denied: "denied by policy",
             ])
     }
 
