@@ -16,6 +16,7 @@ fail() {
 # Prints the value of the option in $1 as an absolute path. No shell expands the tilde in --prefix=~/x.
 path_option() {
     [[ -n ${2-} && $2 != --* ]] || fail "$1 needs a path" 2
+    [[ $2 != \~ ]] || set -- "$1" "${HOME-}"
     realpath --canonicalize-missing --no-symlinks -- "${2/#\~\//"${HOME-}"/}"
 }
 

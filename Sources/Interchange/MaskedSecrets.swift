@@ -32,6 +32,7 @@ package struct MaskedSecrets {
             let last = value.lastIndex { $0 != .lineFeed && $0 != .carriageReturn } ?? -1
             let whole = value.prefix(last + 1)
             insert(whole)
+            if whole.trimmed.count < whole.count { insert(whole.trimmed) }
             guard whole.contains(.lineFeed) else { continue }
             for line in whole.lines.lazy.map(\.trimmed) where line.count >= Self.shortestLine { insert(line) }
         }

@@ -32,6 +32,8 @@ import Testing
         let key = "-----BEGIN KEY-----\nQQ==\n-----END KEY-----\n"
         try sandbox.write("key", key)
         try sandbox.write("binary", [1, 10, 0, 255])
+        let yaml = "kind: Config\nusers:\n- name: a\n  token: t\n"
+        try sandbox.write("yaml", yaml)
         try sandbox.write(
             "mail", "\(Self.password)\nLogin: jo\nhttps://a.example\npin: 1: 2\notpauth://totp/a?secret=AA\n\nmore\n")
         try sandbox.shell(
@@ -39,7 +41,7 @@ import Testing
             set -e
             gpg --batch --passphrase '' --quick-generate-key test@example.com future-default
             pass init test@example.com
-            for name in key binary mail; do pass insert -m -- "-work/$name" <$name; done
+            for name in key binary mail yaml; do pass insert -m -- "-work/$name" <$name; done
             pass generate web 20
             echo text >.password-store/README
             """
@@ -49,11 +51,12 @@ import Testing
             $ vaultctl import .password-store
             2> vaultctl: warning: '-work/binary.gpg': it is a file rather than a password, and was kept whole
             2> vaultctl: warning: '-work/key.gpg': it is a file rather than a password, and was kept whole
+            2> vaultctl: warning: '-work/yaml.gpg': it is a file rather than a password, and was kept whole
             2> vaultctl: 'README': not imported: it is no .gpg file
-            2> vaultctl: imported 4 items as pass: 4 added
+            2> vaultctl: imported 5 items as pass: 5 added
             $ test "$(vaultctl get web)" = "$(pass show web)"
             $ vaultctl import .password-store/-work --prefix w --json
-            {"format":"pass","dry_run":false,"added":3,...
+            {"format":"pass","dry_run":false,"added":4,...
             $ echo damaged >.password-store/zz.gpg; vaultctl import .password-store --prefix none
             2> ...
             2> vaultctl: error: '.password-store': 'zz.gpg': gpg exited with status 2
@@ -64,13 +67,13 @@ import Testing
             exit 1
             """)
         #expect(
-            try ["w/mail", "w/key", "w/binary"].map(sandbox.value) == [
-                Self.password.bytes, key.bytes, [1, 10, 0, 255],
+            try ["w/mail", "w/key", "w/binary", "w/yaml"].map(sandbox.value) == [
+                Self.password.bytes, key.bytes, [1, 10, 0, 255], yaml.bytes,
             ])
         #expect(
             try sandbox.fields(of: "w/mail") == [
                 "username": "jo", "pin": "1: 2", "totp": "otpauth://totp/a?secret=AA",
-                "notes": "https://a.example\n\nmore",
+                "notes": "https://a.example\npin: 1: 2\n\nmore",
             ])
     }
 

@@ -52,6 +52,13 @@ struct Columns {
         let simplified = headings.map(Role.simplified)
         var indices: [Role: Int] = [:]
         for role in Role.allCases { indices[role] = role.spellings.lazy.compactMap(simplified.firstIndex).first }
+        // Beside `value` a key is a name, but beside `secret` it is half of a credential.
+        if let title = indices[.title], simplified[title] == "key",
+            indices[.password].map({ simplified[$0] }) != "value",
+            indices[.url] ?? indices[.username] != nil
+        {
+            indices[.title] = nil
+        }
         guard indices[.password] != nil, indices[.title] ?? indices[.url] ?? indices[.username] != nil else {
             return nil
         }

@@ -37,9 +37,9 @@ struct Naming {
         return (name, hash)
     }
 
-    /// The host in a URL, with its port. Anything that is not a URL is its own host.
+    /// The host in a URL, with its port. One with no scheme is read as if it had one.
     static func host(of url: String) -> String {
-        guard let address = address(in: url) else { return url }
+        guard let address = address(in: url) ?? address(in: "x://" + url) else { return url }
         return address.prefix { $0 != .slash }.string
     }
 
@@ -47,7 +47,15 @@ struct Naming {
     private static func address(in url: String) -> Bytes? {
         let scheme = url.utf8.prefix { $0.isAlphanumeric || "+-.".utf8.contains($0) }
         guard !scheme.isEmpty, url.utf8[scheme.endIndex...].starts(with: "://".utf8) else { return nil }
-        let rest = Bytes(url.utf8[scheme.endIndex...].dropFirst(3).prefix { !"?#".utf8.contains($0) })
+        var whole = Bytes(url.utf8[scheme.endIndex...].dropFirst(3))
+        // What follows a colon and is no port is a password, which people leave unescaped.
+        let afterColon = whole.prefix { !"/?#@".utf8.contains($0) }.drop { $0 != UInt8(ascii: ":") }
+        if whole.first != UInt8(ascii: "["), Int(afterColon.dropFirst().string) == nil, !afterColon.isEmpty,
+            let at = whole.lastIndex(of: UInt8(ascii: "@"))
+        {
+            whole.removeFirst(at + 1)
+        }
+        let rest = Bytes(whole.prefix { !"?#".utf8.contains($0) })
         let userEnd = rest.prefix { $0 != .slash }.lastIndex(of: UInt8(ascii: "@"))
         return Bytes(rest[(userEnd.map { $0 + 1 } ?? 0)...])
     }

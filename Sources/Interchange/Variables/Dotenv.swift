@@ -79,7 +79,19 @@ private struct DotenvParser {
         }
         let first = afterBlanks(position)
         guard first < bytes.count, [.singleQuote, .doubleQuote, .backquote].contains(bytes[first]) else {
-            return Dotenv.Assignment(key: key, value: bare().string, line: start)
+            let value = bare()
+            guard !value.contains(.carriageReturn) else {
+                throw VaultError.malformed(
+                    .line(start), "a carriage return is in the middle of the line",
+                    remedy: "save the file with LF or CRLF line endings")
+            }
+            // This is how the last line of wrapped Base64 looks, and its "name" would be part of a secret.
+            guard value.string != "=" else {
+                throw VaultError.malformed(
+                    .line(start), "the line ends in == and may belong to the value above",
+                    remedy: "put quotes around the value")
+            }
+            return Dotenv.Assignment(key: key, value: value.string, line: start)
         }
         position = first + 1
         guard let value = bytes[first] == .doubleQuote ? escaped() : literal(until: bytes[first]) else {
@@ -89,6 +101,9 @@ private struct DotenvParser {
             throw VaultError.malformed(
                 .line(start), "text follows the closing quote" + (line == start ? "" : ", which is on line \(line)"),
                 remedy: #"close each quote; between double quotes, write a quote as \" and a backslash as \\"#)
+        }
+        if position < bytes.count, bytes[position] == .hash {
+            doubt = "ends at the quote before its #; dialects differ, and some read on"
         }
         if value.holds("\r\n"), bytes[first..<position].contains(.carriageReturn) {
             doubt = "keeps its CRLF line endings, since other lines end in LF"

@@ -49,6 +49,12 @@ struct CredentialGit: Command {
                     .usage, "the user name or password holds a carriage return, so git could not read it back",
                     remedy: "check the line endings of the file that it came from")
             }
+            // In these forms the user name is the token, and would become the name of an item.
+            guard !password.isEmpty, password != "x-oauth-basic".bytes else {
+                throw VaultError(
+                    .usage, "the user name seems to be a token, so it was not stored",
+                    remedy: "keep a token in the password, and not in the URL or the user name")
+            }
             var fields = Fields()
             for key in ["username"] + Self.companions {
                 if let text = request[key].flatMap({ String(utf8: $0) }) { try fields.set(key, to: text) }

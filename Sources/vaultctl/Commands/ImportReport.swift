@@ -54,9 +54,10 @@ struct ImportReport {
             return try Channel.standardOutput.write(summary.dropLast() + items + "}\n".utf8)
         }
         try Channel.standardOutput.write(listing)
-        tell(notes.warnings, through: console.warn, noun: "warnings") { $0.description }
+        // Not even --quiet may hide that something was in doubt, or left behind.
+        tell(notes.warnings, through: console.detail, noun: "warnings") { "warning: \($0)" }
         tell(notes.renamed, through: console.note, noun: "renamed") { "\($0.place): named \($0.text.quoted)" }
-        // Not even --quiet may hide that something was left behind.
+
         tell(notes.skipped, through: console.detail, noun: "not imported") { "\($0.place): not imported: \($0.text)" }
         let total = counts.values.reduce(0, +)
         let parts = [Importer.Outcome.added, .replaced, .unchanged, .conflict].filter { self[$0] > 0 }

@@ -13,6 +13,11 @@ struct PlaintextExport {
     func run(to path: String, replacing: Bool, in context: Context) throws {
         let accountName = try context.chosenAccount()
         let file = try context.output(path, replacing: replacing)
+        guard !context.console.isJSON || format == .json || file.channel !== Channel.standardOutput else {
+            throw VaultError(
+                .usage, "the values and --json would share standard output", remedy: "add -o PATH, or use --format json"
+            )
+        }
         let vault = try context.openVault()
         // An unlocked session is not enough to take everything out at once.
         try vault.authenticate()

@@ -21,6 +21,7 @@ struct CSVHeader {
         let endsInCR = head[firstEnding...].first { $0 != .carriageReturn }.map { $0 != .lineFeed } ?? false
         let terminator: UInt8 = endsInCR && head[firstEnding] == .carriageReturn ? .carriageReturn : .lineFeed
         var titles: [Int] = []
+        var above: [ArraySlice<UInt8>] = []
         for (offset, text) in head.split(separator: terminator, omittingEmptySubsequences: false).enumerated() {
             let isBlank = text.allSatisfy { $0.isWhitespace || $0 == .doubleQuote || Self.separators.contains($0) }
             if isBlank || Self.namesSeparator(text.trimmed) { continue }
@@ -30,11 +31,17 @@ struct CSVHeader {
                 dialect.isPadded = !parts.isEmpty && parts.allSatisfy { $0.first == .space }
                 let outcome = dialect.row(in: head, at: text.startIndex, isFinal: head.count < Self.searchLimit)
                 guard case .row(let row) = outcome, let columns = Columns(headings: row.cells) else { continue }
+                // Below lines that are as full as it is, this is a row whose password happens to be a heading.
+                let filled = { (line: ArraySlice<UInt8>) in
+                    line.split(separator: separator).count { !$0.trimmed.isEmpty }
+                }
+                guard above.count(where: { filled($0) == filled(text) }) < 2 else { return nil }
                 (self.dialect, self.columns, titleLines) = (dialect, columns, titles)
                 (end, nextLine) = (row.end, offset + 1 + row.lineEndings)
                 return
             }
             titles.append(offset + 1)
+            above.append(text)
             if titles.count > Self.titleLimit { break }
         }
         return nil

@@ -25,7 +25,15 @@ struct JSONSource: RecordSource {
         }
     }
 
-    private static func columns(of row: JSON) -> Columns? { row.members.flatMap { Columns(headings: $0.map(\.key)) } }
+    private static func columns(of row: JSON) -> Columns? {
+        // A nested value could hold a secret, so it never makes a name.
+        let isNested = { (member: JSON.Member) in
+            Role.title.spellings.contains(Role.simplified(member.key))
+                && (member.value.members != nil || member.value.elements != nil)
+        }
+        guard let members = row.members, !members.contains(where: isNested) else { return nil }
+        return Columns(headings: members.map(\.key))
+    }
 
     private func walk(
         _ node: JSON, path: String?, count: inout Int, noting notes: Notes, _ each: (Record) throws -> Void

@@ -62,6 +62,11 @@ struct PassStore: RecordSource {
         guard String(utf8: text) != nil, !text.contains(0), !text.starts(with: "-----BEGIN ".utf8) else { return nil }
         var record = whole
         let lines = text.lines
+        // JSON and YAML are documents, whose first line is no password.
+        let hasIndent = lines.contains { $0.first?.isWhitespace == true && !$0.trimmed.isEmpty }
+        let opensDocument =
+            ["{", "[", "---"].contains(lines[0].trimmed.string) || hasIndent && lines[0].keyAndValue != nil
+        guard lines.count == 1 || !opensDocument else { return nil }
         record.content = .bytes(Bytes(lines[0]))
         var prose: [ArraySlice<UInt8>] = []
         var fields: [(String, String)] = []
@@ -69,8 +74,10 @@ struct PassStore: RecordSource {
             if line.starts(with: "otpauth://".utf8) {
                 fields.append((Role.totp.rawValue, line.string))
             } else if let (key, value) = line.keyAndValue, (1...64).contains(key.count),
-                key.first?.isWhitespace == false
+                key.first?.isWhitespace == false, !value.trimmed.isEmpty
             {
+                // Amid the notes, such a line may be what tells one part of them from the next.
+                if !prose.isEmpty { prose.append(line) }
                 let simple = Role.simplified(key.string)
                 let role = [Role.username, .url, .notes, .totp].first { $0.spellings.contains(simple) }
                 fields.append((role?.rawValue ?? key.trimmed.string, value.drop(while: \.isWhitespace).string))
