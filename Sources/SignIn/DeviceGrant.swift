@@ -32,7 +32,7 @@ extension Provider {
     /// Asks for a code, has it shown, and polls until the server grants or refuses a token.
     func deviceGrant(show: (DeviceOffer) -> Void, warn: (String) -> Void) throws -> Grant {
         let reply = try post(scopeField, to: deviceEndpoint, namingClient: true)
-        guard let offer = DeviceOffer(reply) else { throw failure(reply, to: "start a sign-in") }
+        guard let offer = DeviceOffer(reply) else { throw failure(reply, to: "start a sign-in", atLogin: true) }
         show(offer)
 
         let deadline = Clock.uptime() + .seconds(offer.lifetime)

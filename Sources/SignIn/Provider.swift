@@ -30,6 +30,12 @@ package struct Provider: Equatable {
         issuer.authority.lowercased() == other.authority.lowercased() && issuer.path == other.path
     }
 
+    /// Whether signing in with `settings` takes the word of the same server as this does.
+    func vouches(like settings: Provider) -> Bool {
+        hasIssuer(settings.issuer) && clientID == settings.clientID && trust == settings.trust
+            && tokenEndpoint == settings.tokenEndpoint ?? tokenEndpoint
+    }
+
     var scopeField: Form.Fields { scopes.isEmpty ? [] : [("scope", scopes.joined(separator: " "))] }
 
     /// Posts a form as this client.
@@ -58,9 +64,12 @@ package struct Provider: Equatable {
     }
 
     /// The error for a reply that was not what `action` needed.
-    func failure(_ reply: Reply, to action: String) -> VaultError {
+    ///
+    /// Glewlwyd answers a wrong secret with a bare 403. So may a firewall, so that is final only if `atLogin`, when
+    /// there is nothing to lose.
+    func failure(_ reply: Reply, to action: String, atLogin: Bool = false) -> VaultError {
         let host = issuer.authority.quoted
-        switch reply.verdict {
+        switch atLogin && reply.status == 403 && reply.isEmpty ? .refused : reply.verdict {
         case .refused, .disabled:
             return VaultError(
                 .denied, "\(host) refused to \(action) (\(reply.summary))",

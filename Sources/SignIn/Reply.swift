@@ -19,7 +19,7 @@ package struct Reply {
     package let date: Timestamp?
     /// The members of the body, whether it was JSON or a form.
     let fields: JSON
-    private let isEmpty: Bool
+    let isEmpty: Bool
     private let secrets: [String]
 
     /// - Parameter secrets: What the request held that no message may repeat.

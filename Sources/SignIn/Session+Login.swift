@@ -14,6 +14,7 @@ extension Session {
 
     /// Signs in, and returns what was granted. Any earlier sign-in stays as it was unless this succeeds.
     package func login(to settings: Provider, by method: Method) throws -> Grant {
+        if try self.provider()?.vouches(like: settings) != true { try authorizeChange() }
         var provider = settings
         provider.usesClientCredentials = if case .clientCredentials = method { true } else { false }
         let needsDevice = if case .device = method { true } else { false }
@@ -66,7 +67,7 @@ extension Session {
         let asked = now
         let reply = try provider.post(fields + provider.scopeField, to: provider.tokenEndpoint)
         guard let grant = Grant(reply, expected: provider.scopes, clientID: provider.clientID) else {
-            throw provider.failure(reply, to: "issue a token")
+            throw provider.failure(reply, to: "issue a token", atLogin: true)
         }
         return (grant, asked)
     }

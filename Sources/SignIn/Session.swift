@@ -18,7 +18,8 @@ package struct Session {
 
     /// Changes which certificates are believed, and keeps the tokens.
     package func changeTrust(_ change: (inout Trust) throws -> Void) throws -> Trust {
-        try alone {
+        try authorizeChange()
+        return try alone {
             var secrets = try load()
             guard var provider = secrets.provider else { throw VaultError.notSignedIn }
             try change(&provider.trust)
@@ -26,6 +27,12 @@ package struct Session {
             try save(secrets, as: account.signIn())
             return provider.trust
         }
+    }
+
+    /// Whoever chooses the server can have it say anything, so that takes a credential just as changing a policy does.
+    func authorizeChange() throws {
+        let standing = try account.standingReport()
+        if standing.hasPolicy || standing.isClosed { try account.stepUp() }
     }
 
     var now: AccessToken.Moment { AccessToken.Moment(environment) }
@@ -42,11 +49,18 @@ package struct Session {
         do { return try load() } catch let error as VaultError where error.kind == .locked { return nil }
     }
 
-    /// Stores durably. A signal waits, since a rotated token that is dropped here is lost.
+    /// Stores durably. A rotated token that is dropped here is lost, so it outwaits a signal or a long writer.
     func save(_ secrets: Secrets, as signIn: SignIn?, confirmed: Confirmation? = nil) throws {
-        let isEmpty = secrets.provider == nil && secrets.revocations.isEmpty
+        let bytes = secrets.provider == nil && secrets.revocations.isEmpty ? nil : secrets.encoded
+        var backoff = Backoff(patience: confirmed == nil ? .zero : .seconds(600))
         try Interruption.postponed {
-            try account.storeSignIn(signIn, secrets: isEmpty ? nil : secrets.encoded, confirmed: confirmed)
+            while true {
+                do {
+                    return try account.storeSignIn(signIn, secrets: bytes, confirmed: confirmed)
+                } catch let error as VaultError where error.kind == .busy {
+                    guard try backoff.pause() else { throw error }
+                }
+            }
         }
     }
 
