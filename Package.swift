@@ -41,6 +41,8 @@ let package = Package(
         .testTarget(
             name: "CLITests", dependencies: ["VaultKit", "TestSupport"], exclude: ["Transcripts"],
             swiftSettings: strict),
+        .testTarget(
+            name: "SignInTests", dependencies: ["SignIn", "TestSupport"], exclude: ["Servers"], swiftSettings: strict),
         tests("CoreTests", ["Basics", "System", "Crypto"]),
         tests("AgeTests", ["Age", "Tar"]),
         tests("OutsideTests", ["Basics", "System"]),

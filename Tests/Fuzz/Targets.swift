@@ -22,6 +22,7 @@ var targets: KeyValuePairs<String, any FuzzTarget.Type> {
         "json": JSONTarget.self,
         "keystore": KeystoreTarget.self,
         "policy": PolicyTarget.self,
+        "reply": ReplyTarget.self,
         "tar": TarTarget.self,
     ]
 }
