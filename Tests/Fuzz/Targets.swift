@@ -25,6 +25,7 @@ var targets: KeyValuePairs<String, any FuzzTarget.Type> {
         "keystore": KeystoreTarget.self,
         "policy": PolicyTarget.self,
         "records": RecordsTarget.self,
+        "reply": ReplyTarget.self,
         "tar": TarTarget.self,
         "template": TemplateTarget.self,
     ]
