@@ -66,7 +66,9 @@ package struct PlaintextDocument {
 
     /// The plainest spelling that is exact, since that is the one on which dialects agree best.
     private static func dotenv(_ value: Bytes) -> Bytes {
-        if value.allSatisfy({ $0.isAlphanumeric || "_-.,:/@+=%".utf8.contains($0) }) { return value }
+        if value != [.equals], value.allSatisfy({ $0.isAlphanumeric || "_-.,:/@+=%".utf8.contains($0) }) {
+            return value
+        }
         if !value.contains(.singleQuote), !value.contains(.carriageReturn), value.last != .backslash {
             return [.singleQuote] + value + [.singleQuote]
         }

@@ -39,7 +39,9 @@ struct Naming {
 
     /// The host in a URL, with its port. One with no scheme is read as if it had one.
     static func host(of url: String) -> String {
-        guard let address = address(in: url) ?? address(in: "x://" + url) else { return url }
+        // A bare host or e-mail address has nothing to hide.
+        let isPlain = !url.utf8.contains { ":/?#".utf8.contains($0) }
+        guard !isPlain, let address = address(in: url) ?? address(in: "x://" + url) else { return url }
         return address.prefix { $0 != .slash }.string
     }
 
