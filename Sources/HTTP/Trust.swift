@@ -11,6 +11,12 @@ package struct Trust: Equatable, Sendable {
     package var pins: [Pin] = []
 
     package init() {}
+
+    /// Takes whatever `newer` sets, and keeps each restriction that it is silent on.
+    package mutating func update(with newer: Trust) {
+        authorityFile = newer.authorityFile ?? authorityFile
+        if !newer.pins.isEmpty { pins = newer.pins }
+    }
 }
 
 /// The SHA-256 hash of a certificate's SubjectPublicKeyInfo, as curl spells it.

@@ -46,11 +46,12 @@ extension Session {
     /// Settles old revocations before there are new tokens that they could take along, and finds out that the vault
     /// cannot be written before a token is spent or a person is troubled.
     private func prepare(for provider: Provider) throws {
+        try account.prepareSignIn()
         try alone {
             guard var secrets = try loadIfOurs() else { return }
             for index in secrets.revocations.indices
             where secrets.revocations[index].provider.hasIssuer(provider.issuer) {
-                secrets.revocations[index].provider.trust = provider.trust
+                secrets.revocations[index].provider.trust.update(with: provider.trust)
             }
             try save(secrets, as: account.signIn())
             try revokeQueued(in: &secrets, at: provider.issuer)

@@ -67,14 +67,16 @@ extension Session {
         var kept: [Revocation] = []
         for var revocation in secrets.revocations {
             let server = revocation.provider.issuer
-            // One timeout for each server is enough.
+            // One timeout for each set of endpoints is enough.
             guard issuer.map(revocation.provider.hasIssuer) ?? true,
-                !kept.contains(where: { $0.provider.hasIssuer(server) })
+                !kept.contains(where: { $0.provider == revocation.provider })
             else {
                 kept.append(revocation)
                 continue
             }
-            if let current = secrets.provider, current.hasIssuer(server) { revocation.provider.trust = current.trust }
+            if let current = secrets.provider, current.hasIssuer(server) {
+                revocation.provider.trust.update(with: current.trust)
+            }
             let outcome = try revocation.send()
             if case .postponed = outcome { kept.append(revocation) }
             outcomes.append(outcome)

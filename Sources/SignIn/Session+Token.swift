@@ -1,5 +1,6 @@
 import Basics
 import HTTP
+import System
 import VaultKit
 
 extension Session {
@@ -44,7 +45,8 @@ extension Session {
                 if let failure = secrets.failure { throw failure }
                 if !secrets.isInFlight, let access = secrets.access { return access }
             }
-            try renew(&secrets, of: signIn, with: provider)
+            // Hanging up could lose a token that the server has rotated already. A second signal still ends us.
+            try Interruption.postponed { try renew(&secrets, of: signIn, with: provider) }
             try revokeQueued(in: &secrets, at: provider.issuer)
             guard let access = secrets.access else { throw VaultError.notSignedIn }
             return access
@@ -77,7 +79,8 @@ extension Session {
             return try accept(grant, from: provider, asked: asked, into: &secrets)
         }
 
-        switch reply.verdict {
+        // A gateway's bare 401 may pass, and is no word of the server's on this token.
+        switch reply.status == 401 && reply.code == nil ? .trouble : reply.verdict {
         case .disabled:
             let error = VaultError.denied(
                 .disabled, "the server says that the account is disabled (\(reply.summary))",

@@ -22,6 +22,14 @@ import VaultKit
         #expect(try laptop.account().standingReport().clockOffset == -skew)
     }
 
+    @Test func anEntryOfThisBootDoesNotMakeARightClockLookSetBack() throws {
+        let laptop = try Laptop()
+        laptop.restart(after: day)
+        laptop.wait(60 * minute)
+        try laptop.account().recordTokenUse()
+        #expect(try laptop.read() == "allowed")
+    }
+
     @Test func settingTheClockBackWithinABootGainsNothing() throws {
         let laptop = try Laptop()
         laptop.wait(6 * day)

@@ -144,16 +144,17 @@ import Testing
         #expect(try laptop.requests(to: "token").count == 2)
     }
 
-    @Test func controlCStopsARequestAndTheNextCallRecovers() throws {
+    @Test func controlCLetsARefreshStoreItsReply() throws {
         try laptop.adoptFromStub()
         try laptop.queue("token", JSON.tokens(2).held, .tokens(3))
         let child = try laptop.sandbox.start(["token", "--refresh"])
         try laptop.sandbox.wait(for: "the request") { try laptop.requests(to: "token").count == 2 }
         child.signal(SIGINT)
+        try laptop.call("stub", "release", "/\(laptop.id)/token")
         #expect(try child.wait().signal == SIGINT)
-        // A request that had run until it timed out would have changed the state.
+
         #expect(try laptop.state() == "active")
-        #expect(try laptop.output("vaultctl token") == "access-token-3")
+        #expect(try laptop.output("vaultctl token") == "access-token-2")
     }
 
     @Test func tokensStayOnTheDeviceAndOutOfSight() throws {

@@ -57,7 +57,8 @@ extension Vault {
                         try export.run(skippingDamage: options.skipsDamage, report: &report)
                     }
                 }
-            } catch let error as VaultError where error.kind == .damaged {
+            } catch let error as VaultError where error.kind == .damaged || error.kind == .denied && options.skipsDamage
+            {
                 guard options.skipsDamage, !hasBegun else {
                     throw error.about("account \(record.name.quoted)").advising(
                         "add --skip-damaged to rescue everything else")

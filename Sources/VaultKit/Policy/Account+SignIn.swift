@@ -4,6 +4,9 @@ import System
 
 /// What a sign-in keeps in an account. No policy applies to any of it.
 extension Account {
+    /// Makes the device secret if there is none, so that a token is not spent before finding that it cannot be kept.
+    package func prepareSignIn() throws { _ = try vault.device.signInKey(creating: true) }
+
     /// The sign-in, or nil if there never was one or it was logged out.
     package func signIn() throws -> SignIn? { try read { try $0.standing() }.signIn }
 

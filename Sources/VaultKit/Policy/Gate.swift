@@ -36,7 +36,15 @@ final class Gate {
     }
 
     func check(_ tables: Tables) throws {
-        guard let capability, case let standing = try tables.standing(), standing.hasLimits else { return }
+        guard let capability else { return }
+        let standing: Standing
+        do {
+            standing = try tables.standing()
+        } catch let error as VaultError where error.kind == .damaged && !account.vault.hasStanding(account.record) {
+            // There was no policy to lose, so damage to the settings must not keep a whole item from being read.
+            return
+        }
+        guard standing.hasLimits else { return }
         let (policy, evidence) = (try standing.policy(), evidence)
         guard standing.denial(of: capability, under: policy, given: evidence) == nil,
             isSettled || (standing.isSteady(at: evidence.now) && !isStepUpNews(standing, policy?.rules[capability]))

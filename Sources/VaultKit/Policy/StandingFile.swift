@@ -153,7 +153,9 @@ extension Account {
     func reviewStandingFile() throws {
         var copy: StandingFile.Copy?
         let isDamaged = try damage { copy = try standingFile().read() } != nil
-        guard isDamaged || copy != nil else { return }
+        guard try isDamaged || copy != nil || keys.inboxMAC != nil && read({ try $0.standing().hasLimits }) else {
+            return
+        }
         if let copy, copy.refusals.isEmpty, try copy.standing.agrees(with: read { try $0.standing() }) { return }
         try amend(nil) { _, _ in }
     }

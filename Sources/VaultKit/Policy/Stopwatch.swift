@@ -56,16 +56,17 @@ struct Stopwatch: Equatable {
 
     /// Moves the mark to `now`. A clock that was set back leaves it, so that putting the clock right is enough.
     mutating func catchUp(to now: Instant, log: [LogEntry]) {
-        if !isSameBoot(now), let latest = log.lazy.filter({ [logged] in $0.number > logged }).map(\.time).max(),
-            latest > mark.wall
-        {
+        let fresh = isSameBoot(now) ? [] : log.filter { $0.number > logged }
+        // An entry of this boot says nothing of when the last one ended.
+        if let latest = fresh.filter({ $0.boot != now.boot }).map(\.time).max(), latest > mark.wall {
             elapsed += latest - mark.wall
             mark.uptime += latest - mark.wall
             mark.wall = latest
         }
         let (seconds, isSetBack) = reading(at: now)
         guard !isSetBack else { return }
-        (elapsed, mark, logged) = (seconds, now, max(logged, log.last?.number ?? 0))
+        let seen = fresh.map { $0.time - started }.max() ?? 0
+        (elapsed, mark, logged) = (max(seconds, seen), now, max(logged, log.last?.number ?? 0))
     }
 
     /// Takes the mark of a copy that has come further.

@@ -27,7 +27,10 @@ struct CredentialDocker: Command {
                 passcode only in the foreground of a terminal, and otherwise fails at once.
                 """,
             examples: ["docker-credential-vaultctl list", "echo ghcr.io | vaultctl credential docker get"],
-            exits: [.failed: "no login for that server, or another failure", .notFound: "no such account"])
+            exits: [
+                .denied: "denied by policy", .failed: "no login for that server, or another failure",
+                .notFound: "no such account",
+            ])
     }
 
     func run(_ arguments: Arguments, in context: Context) throws {

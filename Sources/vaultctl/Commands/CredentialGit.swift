@@ -25,7 +25,7 @@ struct CredentialGit: Command {
                 unless `GIT_TERMINAL_PROMPT` is 0. Otherwise it fails at once, and git goes on without it.
                 """,
             examples: ["git config --global credential.helper '!vaultctl credential git'"],
-            exits: [.notFound: "no such account"])
+            exits: [.denied: "denied by policy", .notFound: "no such account"])
     }
 
     func run(_ arguments: Arguments, in context: Context) throws {

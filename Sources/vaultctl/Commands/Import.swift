@@ -36,7 +36,7 @@ struct Import: Command {
                 "vaultctl import ~/.password-store --dry-run",
                 "keepassxc-cli export -f csv old.kdbx | vaultctl import -",
             ],
-            exits: [.notFound: "no such account", .conflict: "an item exists and differs"])
+            exits: [.denied: "denied by policy", .notFound: "no such account", .conflict: "an item exists and differs"])
     }
 
     func run(_ arguments: Arguments, in context: Context) throws {

@@ -27,7 +27,10 @@ struct Inject: Command {
                 "vaultctl inject -i app.conf.in -o /run/app/app.conf",
                 "vaultctl inject -i secret.yaml | kubectl apply -f -",
             ],
-            exits: [.notFound: "no such item, field or account; nothing was written", .conflict: "the file exists"])
+            exits: [
+                .denied: "denied by policy", .notFound: "no such item, field or account; nothing was written",
+                .conflict: "the file exists",
+            ])
     }
 
     func run(_ arguments: Arguments, in context: Context) throws {
