@@ -33,6 +33,8 @@ package final class Connection {
     private let patience: Duration
     private var handle: OpaquePointer?
     private var statements: [UnsafePointer<UInt8>: OpaquePointer] = [:]
+    /// Whether statements belong to a transaction that changes the database.
+    var isWriting = false
     private var backoff = Backoff(patience: .zero)
 
     init(_ storage: Storage, patience: Duration) throws {
@@ -116,6 +118,10 @@ package final class Connection {
     }
 
     private func step(_ sql: StaticString, _ values: [SQLValue], while each: (Row) throws -> Bool) throws {
+        // SQLite ends a transaction at an I/O error. Were that error swallowed, each later change would commit alone.
+        guard !isWriting || sqlite3_get_autocommit(handle) == 0 else {
+            throw VaultError.damaged("a page of the database could not be read, so nothing was written")
+        }
         storage.failure = nil
         // The statement leaves the cache while it runs, so that `each` may run it too.
         var prepared = statements.removeValue(forKey: sql.utf8Start)

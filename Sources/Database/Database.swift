@@ -66,13 +66,18 @@ package final class Database {
         if !isReadyToWrite { try connection.run(script: Self.writeSettings) }
         isReadyToWrite = true
         try connection.execute("BEGIN IMMEDIATE")
-        defer { connection.rollBack() }
+        connection.isWriting = true
+        defer {
+            connection.isWriting = false
+            connection.rollBack()
+        }
         // A power cut can leave unused pages at the end. But so it also looks when page 1 is from an earlier time,
         // and a write would then go over pages that are in use.
         let hasTail = try connection.storage.pages.file.size() > connection.pageCount() * PageFile.pageSize
         if hasTail, let problem = try connection.findDamage() { throw VaultError.damaged(problem) }
         let value = try body(connection)
         try connection.execute("COMMIT")
+        connection.isWriting = false
         if hasTail { try? read { try $0.storage.pages.file.truncate(to: $0.pageCount() * PageFile.pageSize) } }
         return value
     }

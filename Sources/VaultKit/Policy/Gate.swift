@@ -40,7 +40,9 @@ final class Gate {
         let standing: Standing
         do {
             standing = try tables.standing()
-        } catch let error as VaultError where error.kind == .damaged && !account.vault.hasStanding(account.record) {
+        } catch let error as VaultError
+            where error.kind == .damaged && capability != .write && !account.vault.hasStanding(account.record)
+        {
             // There was no policy to lose, so damage to the settings must not keep a whole item from being read.
             return
         }
