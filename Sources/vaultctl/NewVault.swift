@@ -64,7 +64,7 @@ struct NewVault {
 
     private func show(_ key: Credential, on terminal: Terminal) throws {
         try terminal.channel.write(
-            "\nRecovery key, which opens the vault and its backups in place of the passcode:\n\n  ")
+            "\nRecovery key, which opens the vault and its backups in place of the passcode:\n\n")
         try key.verbatim.value.withUnsafeBytes { try terminal.channel.write($0) }
         try terminal.channel.write("\n\nIt is shown only now. Keep it away from this machine.\n")
     }
