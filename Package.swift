@@ -37,39 +37,47 @@ let package = Package(
         safeModule("VaultCrypto", ["VaultBasics", "VaultSystem", "CVaultSodium"]),
         safeModule("VaultAge", ["VaultBasics", "VaultCrypto"]),
         safeModule("VaultTar", ["VaultBasics"]),
-        safeModule("Interchange", ["VaultBasics", "VaultSystem"]),
+        module("XMLTree", ["VaultBasics", "VaultSystem"]),
+        safeModule("Interchange", base + ["XMLTree"]),
+        safeModule("ExportFormats", ["VaultBasics", "Interchange"]),
         safeModule("VaultDatabase", ["VaultBasics", "VaultSystem", "VaultCrypto", "CVaultSQLite"]),
         safeModule("VaultModel", base),
         safeModule("VaultPolicy", ["VaultBasics", "VaultModel"]),
         safeModule("VaultLog", base + ["VaultModel"]),
-        safeModule("VaultItems", base + ["VaultModel", "VaultDatabase"]),
+        safeModule("VaultInbox", base + ["VaultModel"]),
+        safeModule("VaultItems", base + ["VaultModel", "VaultDatabase", "VaultInbox"]),
         safeModule("VaultKeystore", base + ["VaultModel", "VaultAge"]),
         safeModule("VaultAgent", base + ["VaultKeystore"]),
         module("VaultTPM", base + ["VaultKeystore", "CVaultTSS"]),
         safeModule("VaultCore", ["VaultKeystore", "VaultItems", "VaultLog", "VaultPolicy", "VaultAgent", "VaultTPM"]),
         safeModule("VaultBackup", ["VaultCore", "VaultAge", "VaultTar"]),
         safeModule("VaultKit", ["VaultCore", "VaultBackup"]),
-        safeModule("Doctor", ["VaultCore", "VaultTPM"]),
+        safeModule("Doctor", ["VaultCore", "VaultTPM", "Sync"]),
         module("HTTP", ["VaultBasics", "VaultSystem", "VaultCrypto", "CCurl", "CMicroHTTPD"]),
-        safeModule("Membership", ["VaultBasics", "VaultCrypto"]),
-        safeModule("Store", ["VaultBasics", "VaultSystem", "VaultCrypto", "HTTP"]),
+        safeModule("Membership", ["VaultBasics", "VaultCrypto", "Store"]),
+        safeModule("Store", ["VaultBasics", "VaultSystem", "VaultCrypto", "HTTP", "XMLTree"]),
         safeModule("Relay", ["VaultBasics", "VaultSystem", "VaultCrypto", "HTTP", "Membership", "Store"]),
-        safeModule("Sync", ["VaultBasics", "VaultSystem", "VaultCrypto", "HTTP", "Membership", "Store", "VaultCore"]),
+        safeModule("SyncFormats", base + ["HTTP", "Membership", "Store", "VaultItems"]),
+        safeModule("Grants", base + ["Membership", "Store", "SyncFormats", "VaultItems"]),
+        safeModule("Sync", base + ["Grants", "HTTP", "Membership", "Store", "SyncFormats", "VaultCore"]),
+        safeModule("BackupPlans", base + ["Store", "VaultBackup"]),
+        safeModule("Desktop", base),
+        module("OneTimeCodes", ["VaultBasics", "VaultSystem"]),
         safeModule("SignIn", ["VaultBasics", "VaultSystem", "VaultCrypto", "HTTP", "VaultCore"]),
         .executableTarget(
             name: "vaultctl",
             dependencies: [
                 "VaultBasics", "VaultSystem", "VaultCrypto", "VaultAge", "Interchange", "Doctor", "VaultBackup", "HTTP",
-                "SignIn", "Store",
+                "ExportFormats", "SignIn", "Store",
                 "Relay",
-                "Sync",
+                "Sync", "BackupPlans", "Desktop", "OneTimeCodes",
             ],
             swiftSettings: strict),
 
         .target(
             name: "TestSupport", dependencies: ["VaultBackup"], path: "Tests/TestSupport", swiftSettings: strict),
         .testTarget(
-            name: "CLITests", dependencies: ["VaultBackup", "TestSupport"], exclude: ["Transcripts"],
+            name: "CLITests", dependencies: ["BackupPlans", "OneTimeCodes", "TestSupport"], exclude: ["Transcripts"],
             swiftSettings: strict),
         .testTarget(
             name: "SignInTests", dependencies: ["SignIn", "TestSupport"], exclude: ["Servers"], swiftSettings: strict),
@@ -79,7 +87,7 @@ let package = Package(
         tests("OutsideTests", ["VaultBasics", "VaultSystem"]),
         tests("ProtectionTests", ["Doctor"]),
         tests("VaultTests", ["VaultAge", "VaultTar", "VaultBackup"]),
-        tests("InterchangeTests", ["Interchange", "VaultBackup"]),
+        tests("InterchangeTests", ["ExportFormats", "Interchange", "VaultBackup"]),
         tests("RunTests", ["Interchange", "VaultKit"]),
         tests("StoreTests", ["Relay", "Store"]),
         tests("SyncTests", ["Sync", "VaultBackup"]),
@@ -93,7 +101,11 @@ let package = Package(
 if Context.environment["VAULTCTL_FUZZ"] != nil {
     package.targets.append(
         .executableTarget(
-            name: "Fuzz", dependencies: ["Interchange", "Relay", "SignIn", "Sync", "VaultBackup"], path: "Tests/Fuzz",
+            name: "Fuzz",
+            dependencies: [
+                "BackupPlans", "ExportFormats", "Interchange", "OneTimeCodes", "Relay", "SignIn", "Sync", "VaultBackup",
+            ],
+            path: "Tests/Fuzz",
             swiftSettings: strict
         ))
 }

@@ -18,8 +18,8 @@ done
 if ((${#optional[@]})) && ! install_packages "${optional[@]}"; then
     echo "Building without ${optional[*]}. The commands that need them will say so." >&2
 fi
-# libexpat needs no header, only to be there when an S3 store is used.
-install_packages libexpat1 || echo "S3 stores will need the package libexpat1." >&2
+# libexpat needs no header, only to be there when an S3 store is used or KeePass's XML is imported.
+install_packages libexpat1 || echo "S3 stores and KeePass's XML will need the package libexpat1." >&2
 
 # Loading the C++ libraries that Swift's runtime uses takes a fifth of a `get`. swiftc names them ahead of any option
 # of ours, so these linker scripts stand in for them. libsodium and SQLite stay shared, for their security updates.

@@ -2,7 +2,8 @@
 # Usage: check-compatibility.sh [COMMIT | --binary PATH]
 #
 # Runs a released vaultctl and today's over one vault, backup and remote, and requires each to read what the other wrote.
-# Once today's has migrated the vault, the released one must exit 11 and change nothing.
+# A signed backup is the exception, on which the released one must exit 11.
+# Once today's has migrated the vault or upgraded the remote, the released one must exit 11 and change nothing.
 # Today's is $VAULTCTL_TEST_BINARY, or else is built.
 set -euo pipefail
 root=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
@@ -98,6 +99,10 @@ vault() {
 
 backup() {
     first export -o backup.age
+    if [[ $second == "$released" ]]; then
+        exits 11 second verify --backup backup.age --passcode-file pw
+        return
+    fi
     second --vault restored restore backup.age --passcode-file pw "${cheap[@]}" 2>/dev/null
     has_items second --vault restored --passcode-file pw
     second --vault restored verify --backup backup.age --passcode-file pw --compare
@@ -105,7 +110,7 @@ backup() {
 
 remote() {
     mkdir store
-    first remote add store --name first
+    if [[ $first == "$released" ]]; then first remote add store --name first; else first remote add store --name first --format 1; fi
     for device in peer lost; do
         second --vault $device init
         first device invite -o $device.txt
@@ -135,6 +140,25 @@ remote() {
     second --vault peer verify
 }
 
+# After an upgrade the released program stops, and today's sends what that one had queued.
+upgrade() {
+    for device in old new; do "$released" --quiet --vault $device init; done
+    "$released" --quiet --vault old remote add upgraded
+    "$released" --quiet --vault old device invite | "$today" --quiet --vault new device join --invite-file -
+    echo unsent | "$released" --quiet --vault old put queued
+    "$today" --quiet --vault new remote upgrade
+    cp -a upgraded before
+    for command in sync 'device invite' 'device revoke new'; do
+        # shellcheck disable=SC2086 # The command is several words.
+        exits 11 "$released" --vault old $command
+    done
+    exits 11 "$released" --vault new sync
+    diff -r upgraded before
+    prints unsent "$released" --vault old get queued
+    for device in old new; do "$today" --quiet --vault $device sync; done
+    prints unsent "$today" --vault new get queued
+}
+
 migration() {
     "$today" --quiet rotate
     "$today" --quiet verify
@@ -152,7 +176,7 @@ for direction in released-first today-first; do
     [[ $direction == released-first ]] || first=$today second=$released
     mkdir "$scratch/$direction"
     cd "$scratch/$direction"
-    for part in vault backup remote migration; do
+    for part in vault backup remote upgrade migration; do
         $part
         echo "$direction: $part passed"
     done

@@ -28,6 +28,8 @@ fuzz() {
     rm -rf "$run/seeds"
     # The leak checker needs ptrace, which containers often deny, and libFuzzer limits memory itself.
     export ASAN_OPTIONS=detect_leaks=0
+    # Swift's own crash report trips the sanitizer, which then hides the cause and leaves the reporter running.
+    export SWIFT_BACKTRACE=enable=no
     if "$fuzzer" --write-seeds "$run/seeds" >"$run/log" 2>&1 &&
         "$fuzzer" -max_total_time="$seconds" -timeout=30 -malloc_limit_mb=256 -print_final_stats=1 \
             -artifact_prefix="$run/" "$run/corpus" "$run/seeds" >"$run/log" 2>&1; then

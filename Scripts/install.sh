@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds vaultctl and installs it with its manual pages and completions, or removes them.
+# Builds vaultctl and installs it with its manual pages, completions and systemd units, or removes them.
 set -euo pipefail
 # shellcheck source=Scripts/release.sh
 source "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/release.sh"
@@ -32,7 +32,8 @@ installed() {
     local file
     for file in "$prefix"/bin/{vaultctl,docker-credential-vaultctl} "$prefix"/share/man/man1/vaultctl{,-*}.1 \
         "$prefix"/share/{bash-completion/completions/vaultctl,zsh/site-functions/_vaultctl} \
-        "$prefix"/share/fish/vendor_completions.d/vaultctl.fish; do
+        "$prefix"/share/fish/vendor_completions.d/vaultctl.fish \
+        "$prefix"/share/{systemd/user/vaultctl-{sync,backup}.{service,timer},vaultctl/vaultctl-relay.service}; do
         if [[ -f $file || -L $file ]]; then printf '%s\0' "$file"; fi
     done
 }

@@ -64,8 +64,8 @@ Architecture: $architecture
 Maintainer: ${DEBFULLNAME:-the vaultctl project}${DEBEMAIL:+ <$DEBEMAIL>}
 Installed-Size: $(du -sk --apparent-size "$root/usr" | cut -f 1)
 Depends: ${depends#shlibs:Depends=}
-Recommends: ca-certificates, libcurl4, libexpat1, libmicrohttpd12
-Suggests: age, bash-completion, tpm2-tools
+Recommends: ca-certificates, libcurl4, libexpat1, libmicrohttpd12, libssl3
+Suggests: age, bash-completion, tpm2-tools, wl-clipboard | xclip
 Section: utils
 Priority: optional
 Description: encrypted vault for secrets and files

@@ -37,4 +37,6 @@ lay_out() {
     "$binary" completions bash >"$1/share/bash-completion/completions/vaultctl"
     "$binary" completions zsh >"$1/share/zsh/site-functions/_vaultctl"
     "$binary" completions fish >"$1/share/fish/vendor_completions.d/vaultctl.fish"
+    install -D -m 644 -t "$1/share/systemd/user" "$project"/Scripts/systemd/vaultctl-{sync,backup}.*
+    install -D -m 644 -t "$1/share/vaultctl" "$project/Scripts/systemd/vaultctl-relay.service"
 }

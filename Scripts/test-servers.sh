@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Puts the OAuth and S3 servers that the tests start, and a newer libcurl, under .build/servers. A second run does nothing.
+# Puts the OAuth and S3 servers that the tests start, and the other programs that they need, under .build/servers. A second run does nothing.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 source Scripts/packages.sh
@@ -33,6 +33,18 @@ fi
 mapfile -t libraries <"$servers/glewlwyd/libraries"
 install_packages "${libraries[@]}"
 
+# The same goes for cron. Its libraries are part of every Debian.
+if [[ ! -d $servers/cron ]]; then
+    (
+        download=$(mktemp -d "$servers/download.XXXXXX")
+        trap 'rm -rf "$download"' EXIT
+        cd "$download"
+        apt-get -qq download cron
+        dpkg-deb --extract cron_*.deb root
+        mv root "$servers/cron"
+    )
+fi
+
 # Installs a package from conda-forge in a directory of its own, where micromamba can. Only CI insists on it. The mark
 # is made last, so that an installation that was interrupted is done again.
 install_from_conda() {
@@ -52,3 +64,10 @@ install_from_conda() {
 # MinIO is stricter than moto, and Debian 12's libcurl is from before 8.21 changed what a null CURLOPT_CAPATH means.
 install_from_conda minio minio-server
 install_from_conda libcurl 'libcurl>=8.21'
+# Debian 12's age has no post-quantum keys.
+install_from_conda age 'age>=1.3'
+# The recipes for CI fetch a backup with it.
+install_from_conda aws awscli
+# docs/recipes.md uses these.
+install_from_conda kubectl kubernetes-client
+install_from_conda compose docker-compose

@@ -12,10 +12,12 @@ packages=(
     age
     binutils
     curl
+    direnv
     dpkg-dev
     e2fsprogs
     faketime
     fish
+    fzf
     git
     gnupg
     jq
@@ -23,6 +25,8 @@ packages=(
     man-db
     mandoc
     mount
+    nano
+    oathtool
     openssh-client
     openssl
     pass
@@ -30,10 +34,18 @@ packages=(
     shellcheck
     sqlite3
     strace
+    sway
     swtpm
+    systemd
     time
+    tmux
     tpm2-tools
     util-linux
+    vim
+    wl-clipboard
+    xclip
+    xsel
+    xvfb
     zsh
 )
 

@@ -2,7 +2,7 @@
 # Sourced by bench.sh: what is measured, and each target. `memory` is a directory on tmpfs, and the rest is on disk.
 
 # shellcheck disable=SC2034 # bench.sh reads it.
-groups=(get put run file backup rotate keys million)
+groups=(get put find run file backup rotate keys million)
 
 # Stops the run before it starts if a group would run out of room.
 check_room() {
@@ -81,6 +81,15 @@ rows_put() {
     row 'durable `put`' '`pass insert`' faster 3
 }
 
+rows_find() {
+    make_vault logins 10000
+    # pass searches only names, so its files can be empty.
+    mkdir names
+    logins 10000 | tail -n +2 | sed 's|,.*|.gpg|; s|^|names/|' | xargs touch
+    time_short 3 "vaultctl --vault logins find user-5000@" "env PASSWORD_STORE_DIR=$PWD/names pass find site-5000"
+    row '`find`, 10,000 items' '`pass find`' at-most 2
+}
+
 rows_run() {
     vaultctl -q --vault fifty init
     logins 50 | vaultctl -q --vault fifty import - --prefix app >/dev/null
@@ -89,6 +98,11 @@ rows_run() {
     time_short 10 "vaultctl --vault fifty run --prefix app -- /bin/sh -c 'test \$SITE_49'" \
         "sops exec-env fifty.json 'test \$site_49'"
     row '`run`, 50 variables' '`sops exec-env`' faster 4
+    vaultctl -q --vault fifty remote add fifty-store
+    vaultctl -q --vault fifty grant add job --prefix app -o fifty.grant
+    time_short 10 "vaultctl --grant-file fifty.grant run --prefix app -- /bin/sh -c 'test \$SITE_49'" \
+        "sops exec-env fifty.json 'test \$site_49'"
+    row '`run`, 50 variables by a grant' '`sops exec-env`' faster 3
 }
 
 rows_file() {

@@ -29,6 +29,7 @@ package struct Finding: Sendable {
         case olderKeystore = "older-keystore"
         case trash
         case format
+        case sync
     }
 
     package let check: Check
@@ -68,14 +69,16 @@ package struct Doctor {
         // What a copy keeps is of no use once the TPM has dropped its secret.
         let location = location().filter { secret.storage == .file || $0.check != .copyOnWrite }
         return (
-            try files.findings + location + machine() + keys() + hardware(secret) + Accidents(vault: vault).findings(),
+            try files.findings + location + machine() + keys() + hardware(secret) + Accidents(vault: vault).findings()
+                + Sharing(in: vault).findings,
             files.fixed
         )
     }
 
     /// What could make the vault safer. None of it is a problem.
     package func suggestions(askingTPM: Bool) throws -> [Finding] {
-        try Accidents(vault: vault).suggestions() + (askingTPM ? hardwareSuggestions() : [])
+        try Accidents(vault: vault).suggestions() + Sharing(in: vault).suggestions
+            + (askingTPM ? hardwareSuggestions() : [])
     }
 
     private func location() -> [Finding] {

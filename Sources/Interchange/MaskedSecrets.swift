@@ -6,6 +6,8 @@ package struct MaskedSecrets {
     package static let sizeLimit = 4 << 20
     /// Shorter lines of a value, such as a closing brace, are not masked alone: ordinary output has them too.
     package static let shortestLine = 8
+    /// Shorter values, such as `1`, `8080` and `false`, are masked, but are likely to occur in ordinary output.
+    package static let shortestDistinctValue = 6
 
     static let start: Int32 = 0
 
@@ -29,14 +31,21 @@ package struct MaskedSecrets {
     /// programs indent text, prefix it and change its line endings.
     package init(values: [Bytes]) {
         for value in Set(values) {
-            let last = value.lastIndex { $0 != .lineFeed && $0 != .carriageReturn } ?? -1
-            let whole = value.prefix(last + 1)
-            insert(whole)
-            if whole.trimmed.count < whole.count { insert(whole.trimmed) }
-            guard whole.contains(.lineFeed) else { continue }
-            for line in whole.lines.lazy.map(\.trimmed) where line.count >= Self.shortestLine { insert(line) }
+            for secret in Self.secrets(in: value) { insert(secret) }
         }
         link()
+    }
+
+    /// Whether `value` is so short that masking it would hide ordinary output too. An empty one hides nothing.
+    package static func garblesOutput(_ value: Bytes) -> Bool {
+        secrets(in: value).contains { (1..<shortestDistinctValue).contains($0.count) }
+    }
+
+    private static func secrets(in value: Bytes) -> [ArraySlice<UInt8>] {
+        let last = value.lastIndex { $0 != .lineFeed && $0 != .carriageReturn } ?? -1
+        let whole = value.prefix(last + 1)
+        let lines = whole.contains(.lineFeed) ? whole.lines.map(\.trimmed).filter { $0.count >= shortestLine } : []
+        return [whole] + (whole.trimmed.count < whole.count ? [whole.trimmed] : []) + lines
     }
 
     /// Reports the longest secret that ends at each position in `bytes`, and returns the state for the next call.

@@ -1,6 +1,6 @@
 import VaultBasics
 
-/// Bytes with references in them: `{{ vault:NAME }}` or `{{ vault:NAME#FIELD }}`.
+/// Bytes with references in them: `{{ vault:NAME }}` or `{{ vault:NAME#FIELD }}`, where the name is an `ItemPath`.
 ///
 /// All else passes through as it is, other programs' `{{ ... }}` included.
 package struct Template {
@@ -64,6 +64,17 @@ package struct Template {
         try sink.write(bytes[position...])
     }
 
+    /// Splits `NAME#FIELD` at its last `#`, or returns nil if the field has gone missing.
+    ///
+    /// A final `#` is how a name that holds one asks for its value. After any other name, it is a mistake.
+    package static func split(_ spelling: String) -> (name: String, field: String?)? {
+        let bytes = spelling.bytes
+        guard let hash = bytes.lastIndex(of: .hash) else { return (spelling, nil) }
+        let (name, field) = (bytes[..<hash], bytes[(hash + 1)...])
+        guard !field.isEmpty else { return name.contains(.hash) ? (name.string, nil) : nil }
+        return (name.string, field.string)
+    }
+
     /// The reference that `text` starts with, if it starts as one.
     private static func reference(in text: ArraySlice<UInt8>, line: Int) throws -> Reference? {
         guard text.dropFirst().first == .openingBrace else { return nil }
@@ -85,17 +96,13 @@ package struct Template {
         let spelling = rest[..<end].trimmed
         guard String(utf8: spelling) != nil else { throw malformed("is not UTF-8 text", remedy: "save it as UTF-8") }
 
-        let hash = spelling.lastIndex(of: .hash)
-        let name = spelling[..<(hash ?? spelling.endIndex)]
-        let field = hash.map { spelling[($0 + 1)...] } ?? []
-        guard !name.isEmpty else { throw malformed("has no name") }
-        // A final # is how a name that holds one asks for its value. After any other name, a field has gone missing.
-        guard hash == nil || !field.isEmpty || name.contains(.hash) else {
+        guard let (name, field) = split(spelling.string) else {
+            guard spelling.count > 1 else { throw malformed("has no name") }
             throw malformed(
                 "has no field after its #", remedy: "name a field; if the # is part of the name, add another after it")
         }
-        return Reference(
-            name: name.string, field: field.isEmpty ? nil : field.string, line: line, range: text.startIndex..<end + 2)
+        guard !name.isEmpty else { throw malformed("has no name") }
+        return Reference(name: name, field: field, line: line, range: text.startIndex..<end + 2)
     }
 }
 

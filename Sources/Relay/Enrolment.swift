@@ -7,7 +7,7 @@ import VaultCrypto
 package struct EnrolmentRequest {
     enum Proof {
         case token(Bytes)
-        case ticket(invitation: ID<Device>, signature: Bytes)
+        case ticket(sponsor: ID<Device>, signature: Bytes)
     }
 
     let secret: Box<Key<Authenticating>>
@@ -25,7 +25,7 @@ package struct EnrolmentRequest {
         } else if fields.count == 3, let invitation = fields["invitation"].flatMap(ID<Device>.init(hex:)),
             let signature = fields["ticket"].flatMap(Bytes.init(hex:))
         {
-            proof = .ticket(invitation: invitation, signature: signature)
+            proof = .ticket(sponsor: invitation, signature: signature)
         } else {
             throw Refusal.malformed
         }
@@ -38,10 +38,10 @@ struct EnrolledKey {
 
     let id: ID<Device>
     let secret: Box<Key<Authenticating>>
-    /// The invitation that enrolled it, or nil if the operator's token did.
-    let invitation: ID<Device>?
+    /// The invitation, recovery key or device's key that enrolled it, or nil if the operator's token did.
+    let sponsor: ID<Device>?
 
-    var encoded: Bytes { Self.header + secret.value.exposed + (invitation?.bytes ?? []) }
+    var encoded: Bytes { Self.header + secret.value.exposed + (sponsor?.bytes ?? []) }
 }
 
 extension EnrolledKey {
@@ -49,7 +49,7 @@ extension EnrolledKey {
         self = try BinaryReader.decode(encoded, of: "the relay's record of key \(id)") { reader in
             guard try reader.raw(Self.header.count) == Self.header else { throw reader.malformed }
             let secret = try unsafe Key<Authenticating> { unsafe $0.copyBytes(from: try reader.raw($0.count)) }
-            return Self(id: id, secret: Box(secret), invitation: reader.isAtEnd ? nil : try reader.id())
+            return Self(id: id, secret: Box(secret), sponsor: reader.isAtEnd ? nil : try reader.id())
         }
     }
 }

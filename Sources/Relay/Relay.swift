@@ -77,6 +77,12 @@ package final class Relay: @unchecked Sendable {
         }
     }
 
+    func role(of key: EnrolledKey, in chain: Chain, of account: String) throws -> KeyRole {
+        try KeyRole(of: key, in: chain, at: Clock.now()) {
+            try records.list("\(account)/keys", after: "", limit: 2).count == 1
+        }
+    }
+
     /// Records the nonce of a request that `key` has signed, and returns whether the key is active.
     ///
     /// An account's inactive keys share one rate limit, since a thief may have enrolled many before being revoked.
@@ -84,7 +90,7 @@ package final class Relay: @unchecked Sendable {
         -> Bool
     {
         let chain = try? hosted(account).membership.chain()
-        let isActive = chain.map { KeyRole(of: key, in: $0, at: Clock.now()).isActive } == true
+        let isActive = try chain.map { try role(of: key, in: $0, of: account).isActive } == true
         try record(signature, in: account, against: isActive ? nil : account)
         return isActive
     }
@@ -99,24 +105,24 @@ package final class Relay: @unchecked Sendable {
             try record(signature, of: key, in: account)
             return
         }
-        let invitation = try check(request, for: id, in: account)
-        // The rate limit is for the token or invitation, since its holder can make up any number of key ids.
-        try record(signature, in: account, against: invitation.map { "\(account)/ticket/\($0)" } ?? "token")
+        let (sponsor, isLimited) = try check(request, for: id, in: account)
+        // The rate limit is for the token or sponsor, since its holder can make up any number of key ids.
+        try record(signature, in: account, against: sponsor.map { "\(account)/ticket/\($0)" } ?? "token")
         try enrolling.tryUpdate { _ in
             if try enrolled() != nil { return }
             guard try key(id, of: account) == nil else { throw Refusal.uninvited }
-            if let invitation {
-                let name = "\(account)/tickets/\(invitation)"
+            if let sponsor, isLimited {
+                let name = "\(account)/tickets/\(sponsor)"
                 guard try records.get(name, limit: 1024) ?? id.bytes == id.bytes else { throw Refusal.uninvited }
                 try records.put(name, id.bytes)
-            } else {
+            } else if sponsor == nil {
                 guard try records.list("\(account)/keys", after: "", limit: 1).isEmpty else { throw Refusal.uninvited }
                 guard try accounts.entries().count(where: { $0 != account }) < limits.accounts else {
                     throw Refusal.full
                 }
             }
             try records.put(
-                "\(account)/keys/\(id)", EnrolledKey(id: id, secret: secret, invitation: invitation).encoded)
+                "\(account)/keys/\(id)", EnrolledKey(id: id, secret: secret, sponsor: sponsor).encoded)
         }
     }
 
@@ -125,24 +131,35 @@ package final class Relay: @unchecked Sendable {
             signature.nonce, of: "\(account)/\(signature.keyID)", against: group, at: signature.time, now: Clock.now())
     }
 
-    /// Returns the invitation that the proof names, or nil for the operator's token.
-    private func check(_ request: EnrolmentRequest, for id: ID<Device>, in account: String) throws -> ID<Device>? {
+    /// Returns the sponsor that the proof names, or nil for the operator's token, and whether it may enrol only one such key.
+    private func check(_ request: EnrolmentRequest, for id: ID<Device>, in account: String) throws -> (
+        sponsor: ID<Device>?, isLimited: Bool
+    ) {
         switch request.proof {
         case .token(let given):
             // Comparing keys that are derived from the two hides the token's length.
             guard try token.hmacKey([]).equals(Secret(copying: given).hmacKey([])) else { throw Refusal.uninvited }
             // Otherwise the token could impersonate a device of an account whose keys are lost, or that never used this relay.
             guard try store.list("\(account)/members", after: "", limit: 1).isEmpty else { throw Refusal.uninvited }
-            return nil
-        case .ticket(let invitation, let signature):
+            return (nil, false)
+        case .ticket(let sponsor, let signature):
             guard try accounts.kind(of: account) != nil else { throw Refusal.uninvited }
             let chain = try hosted(account).membership.chain()
             let statement = RelayKey(account: account, id: id.description, secret: request.secret).ticketStatement
-            guard
-                chain.invitation(invitation, openAt: Clock.now())?.ticketKey.accepts(signature, of: statement) == true,
-                chain.member(id) == nil
+            let device =
+                chain.format > 1
+                ? chain.holder(ofKey: sponsor).flatMap { chain.counts($0.link) ? $0.link.change.device : nil } : nil
+            let grant = id == sponsor ? chain.grant(id, liveAt: Clock.now()) : nil
+            let recovery = chain.recovery?.change.recoveryKey.flatMap { $0.id == sponsor ? $0 : nil }
+            let signer =
+                device?.signingKey ?? grant?.signingKey ?? recovery?.signingKey
+                ?? chain.invitation(sponsor, openAt: Clock.now())?.ticketKey
+            // A device's keys and a grant may enrol their own id. Any other must be one that the chain does not know.
+            let isOwn = (device != nil || grant != nil) && id == sponsor
+            guard signer?.accepts(signature, of: statement) == true,
+                isOwn || id != sponsor && chain.holder(ofKey: id) == nil
             else { throw Refusal.uninvited }
-            return invitation
+            return (sponsor, !isOwn && recovery == nil)
         }
     }
 }

@@ -34,6 +34,9 @@ final class RequestHandler: StreamingHandler {
         guard head.header("Transfer-Encoding") == nil,
             let length = Int(digits: head.header("Content-Length") ?? "0")
         else { return refuse(Refusal.malformed) }
+        if head.method == "GET", head.target == "/v1/health" {
+            return labelled(ServerResponse(200, Body("ok\n".bytes)))
+        }
         self.length = length
         request = Result { try readHead() }
         // A small body is read and dropped, since a client that is still sending would miss the answer.
@@ -112,8 +115,8 @@ final class RequestHandler: StreamingHandler {
     {
         let chain = try relay.hosted(route.account).membership.chain(refreshing: refreshing)
         lastCheck = Clock.uptime()
-        let role = KeyRole(of: key, in: chain, at: Clock.now())
-        try role.check(route, by: key.id)
+        let role = try relay.role(of: key, in: chain, of: route.account)
+        try role.check(route, in: chain)
         return (role, chain)
     }
 
@@ -135,8 +138,10 @@ final class RequestHandler: StreamingHandler {
         switch route.action {
         case .list(let start, let limit):
             let names =
-                if case .revoked(let last) = role {
-                    Array(chain.links.prefix(last).map(\.head.description).filter { $0 > start }.prefix(limit))
+                if !role.isActive {
+                    Array(
+                        role.visibleEntries(of: chain).map(\.head.description).filter { $0 > start }.sorted().prefix(
+                            limit))
                 } else {
                     try relay.store.list(route.name, after: start, limit: limit)
                 }
@@ -168,7 +173,9 @@ final class RequestHandler: StreamingHandler {
         guard route.action == .put else { return try hosted.delete(route) }
         guard digest?.finish() == route.digest else { throw Refusal.malformed }
         guard route.area == .members else { return try hosted.put(buffer.body, hash: bodyHash, at: route) }
-        try hosted.membership.put(buffer.body.read(0..<buffer.size), at: route, by: key)
+        try hosted.membership.put(buffer.body.read(0..<buffer.size), at: route, by: key.id) {
+            try relay.role(of: key, in: $0, of: route.account)
+        }
     }
 
     private func refuse(_ error: any Error) -> ServerResponse {
@@ -182,6 +189,10 @@ final class RequestHandler: StreamingHandler {
     private func answer(_ reply: ServerResponse, note: String = "ok") -> ServerResponse {
         relay.log(.request("\(head.peer) \(summary) \(reply.status) \(note) \(received) \(reply.body.size)"))
         allowTime(for: reply.body.size)
+        return labelled(reply)
+    }
+
+    private func labelled(_ reply: ServerResponse) -> ServerResponse {
         var reply = reply
         reply.headers += [
             ("X-Relay", "1"), ("Cache-Control", "no-store"), ("Content-Type", "application/octet-stream"),

@@ -6,7 +6,7 @@ import VaultBasics
 package struct Route: Equatable {
     /// The folders of an account.
     package enum Area: String {
-        case members, receipts, devices, blobs, invitations
+        case members, receipts, devices, blobs, invitations, checkpoints, grants
 
         /// The number of parts in an object's name there. It is fixed, so no name can be both an object and a folder.
         var depth: Int { self == .members || self == .receipts ? 2 : 3 }
@@ -50,6 +50,9 @@ package struct Route: Equatable {
     /// The name in the store.
     package var name: String { ([account] + parts).joined(separator: "/") }
     package var area: Area? { parts.first.flatMap(Area.init) }
+    /// The device, feed or invitation that the object or folder belongs to.
+    var owner: String? { parts.dropFirst().first }
+    var head: Head? { parts.last.flatMap(Head.init(name:)) }
     var isWrite: Bool { [.enrol, .put, .delete].contains(action) }
 
     /// The most that the body may hold.

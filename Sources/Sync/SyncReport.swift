@@ -20,6 +20,9 @@ package struct SyncReport {
     /// Failures that stopped only a part of the work.
     package internal(set) var partialFailures: [VaultError] = []
 
+    /// Whether a checkpoint has asked this device to send again what it lacks.
+    var isResending = false
+
     /// Everything that needs attention, the gravest first.
     package var problems: [VaultError] {
         var problems = partialFailures
@@ -39,23 +42,7 @@ extension VaultError {
             "this device took changes from a revoked device that the others refuse, to \(listed)"
                 + (names.count > 20 ? " and \((names.count - 20).counting("other"))" : ""),
             remedy:
-                "to pass them on, removals too, run `vaultctl sync --vouch`; to refuse them, join again in a new account"
+                "to pass them on, removals too, run `vaultctl sync --vouch`; to refuse them, `put` or `rm` each item"
         )
     }
-}
-
-/// A failure that stops one device's changes or one item. The rest of the sync goes on.
-struct PartialFailure: Error {
-    let error: VaultError
-    /// Whether the cause is a segment from an epoch that this device's chain lacks.
-    let isUnknownEpoch: Bool
-
-    init(_ error: VaultError, isUnknownEpoch: Bool = false) {
-        (self.error, self.isUnknownEpoch) = (error, isUnknownEpoch)
-    }
-}
-
-/// The result of `body`, or nil if it fails with an error of that kind.
-@discardableResult func unless<Value>(_ kind: VaultError.Kind, _ body: () throws -> Value) throws -> Value? {
-    do { return try body() } catch let error as VaultError where error.kind == kind { return nil }
 }

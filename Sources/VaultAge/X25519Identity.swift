@@ -47,6 +47,14 @@ package final class X25519Identity: AgeIdentity, Sendable {
         return identities
     }
 
+    /// Whether `text` holds a key that only the `age` program can use: an SSH key, a plugin's or a post-quantum one.
+    package static func holdsForeignKey(_ text: borrowing Secret) -> Bool {
+        text.bytes.keyLines.contains { line in
+            unsupportedKinds.keys.contains(where: line.text.startsInAnyCase)
+                || line.text.startsInAnyCase(with: "-----begin ") && line.text.containsInAnyCase("private key-----")
+        }
+    }
+
     /// The key as text, with no line ending.
     package func encoded() throws -> Secret {
         try Bech32.encode(secret: .build(upTo: Key<X25519>.size) { $0.append(secret: key) }, prefix: Self.prefix)

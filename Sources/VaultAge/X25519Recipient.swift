@@ -14,7 +14,21 @@ package struct X25519Recipient: AgeRecipient, Hashable, CustomStringConvertible 
     package init(parsing text: String) throws { try self.init(text: Bytes(text.bytes.trimmed)) }
 
     /// Reads a recipients file, which must name at least one.
-    package static func parse(file: Bytes) throws -> [X25519Recipient] {
+    package static func parse(file: Bytes) throws -> [X25519Recipient] { try lines(of: file) { try Self(text: $0) } }
+
+    /// The same, but it also takes the kinds that only the `age` program handles, and returns each as text.
+    package static func texts(inFile file: Bytes) throws -> [String] { try lines(of: file, checked) }
+
+    /// `text` without white space around it, if it is a recipient of any kind.
+    package static func checked(_ text: Bytes) throws -> String {
+        let text = Bytes(text.trimmed)
+        guard unsupportedKind(of: text) != nil, let foreign = String(utf8: text),
+            !foreign.unicodeScalars.contains(where: \.isControl)
+        else { return try Self(text: text).description }
+        return foreign
+    }
+
+    private static func lines<Line>(of file: Bytes, _ parse: (Bytes) throws -> Line) throws -> [Line] {
         let lines = file.keyLines
         guard (1...Header.stanzaLimit).contains(lines.count) else {
             throw VaultError(
@@ -23,7 +37,7 @@ package struct X25519Recipient: AgeRecipient, Hashable, CustomStringConvertible 
         }
         return try lines.map { line in
             do {
-                return try Self(text: Bytes(line.text))
+                return try parse(Bytes(line.text))
             } catch let error as VaultError {
                 throw error.about("line \(line.number)")
             }

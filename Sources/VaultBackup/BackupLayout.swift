@@ -6,7 +6,8 @@ import VaultModel
 ///
 /// Every path follows from a name, and no two names give the same path, so a reader knows what must come next.
 enum BackupLayout {
-    static let format = 1
+    /// Format 1 has no signature.
+    static let format = 2
     static let manifest = "manifest.json"
     /// The most that a manifest may hold. A writer ends one at `manifestTarget`, and one entry can add 6 MiB more.
     static let manifestLimit = 8 << 20
@@ -83,6 +84,8 @@ package struct BackupEntry {
     let path: String
     /// Whether it is one of the versions of an item in conflict.
     var isRival = false
+    /// Whether it is the item's current version. Only a reader sets this.
+    package internal(set) var isCurrent = false
 
     var json: JSON {
         let facts: JSON = [

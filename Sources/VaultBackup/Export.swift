@@ -1,6 +1,7 @@
 import VaultAge
 import VaultBasics
 import VaultCore
+import VaultCrypto
 import VaultItems
 import VaultKeystore
 import VaultModel
@@ -9,6 +10,8 @@ import VaultTar
 package struct ExportOptions {
     /// Who can open the backup. If there are none, every slot can.
     package var recipients: [any AgeRecipient] = []
+    /// Or else recipients of any kind, as text. The `age` program seals to those that vaultctl cannot.
+    package var recipientTexts: [String] = []
     /// The one account to back up, in place of all.
     package var account: Label?
     package var isArmored = false
@@ -27,6 +30,7 @@ package struct ExportReport {
     package internal(set) var opensWithAge = true
     /// The slot that does not open the backup, because it is bound to a TPM.
     package internal(set) var boundSlot: Label?
+    package internal(set) var origin = BackupOrigin()
 }
 
 /// Writes a backup in which each account is as it was at one moment. A failure leaves one that does not open.
@@ -38,19 +42,33 @@ package struct BackupWriter {
     @discardableResult package func write(to sink: any ByteSink, options: ExportOptions = ExportOptions()) throws
         -> ExportReport
     {
-        let (keystore, environment) = (try vault.keystore(), vault.environment)
+        let keystore = try vault.keystore()
         let records = try keystore.accounts(only: options.account)
         let slots = try vault.backupRecipients(of: keystore)
-        let recipients = options.recipients.isEmpty ? slots : options.recipients
-        var report = ExportReport()
-        if options.recipients.isEmpty { report.boundSlot = keystore.slots.first(where: \.method.isBound)?.label }
-        report.opensWithAge = !recipients.allSatisfy { $0 is PasscodeRecipient }
+        var options = options
+        let isForSlots = options.recipients.isEmpty && options.recipientTexts.isEmpty
+        if isForSlots { options.recipients = slots }
+        var report = try write(records, to: sink, options: options, by: BackupSignature(vault: vault.backupSigner()))
+        if isForSlots { report.boundSlot = keystore.slots.first(where: \.method.isBound)?.label }
+        report.opensWithAge = !isForSlots || !slots.allSatisfy { $0 is PasscodeRecipient }
+        return report
+    }
 
-        let file = try AgeWriter(to: sink, recipients: recipients, armored: options.isArmored)
-        let archive = TarWriter(to: file)
+    /// Writes those accounts for the recipients in `options`. It needs no credential but what opens them.
+    package func write(
+        _ records: [AccountRecord], to sink: any ByteSink, options: ExportOptions, by signature: BackupSignature
+    )
+        throws -> ExportReport
+    {
+        let environment = vault.environment
+        var report = ExportReport()
+        (report.origin.vault, report.origin.created) = (vault.id, environment.now())
+        let file = try sealer(to: sink, options)
+        let hashed = HashedSink(file)
+        let archive = TarWriter(to: hashed)
         let manifest: JSON = [
             "format": JSON(BackupLayout.format), "vault": JSON(vault.id.description),
-            "created": JSON(environment.now()),
+            "created": JSON(report.origin.created),
         ]
         try archive.add(BackupLayout.manifest, bytes: manifest.encoded + [10], modified: environment.now())
         for record in records {
@@ -73,9 +91,20 @@ package struct BackupWriter {
                 report.skipped.append(Damage(account: record.name, problem: error.problem))
             }
         }
+        try archive.add(BackupSignature.path, size: BackupSignature.size, modified: environment.now()) {
+            try $0.write(signature.file(for: &report.origin, digest: hashed.finish()))
+        }
         try archive.finish()
         try file.finish()
         return report
+    }
+
+    private func sealer(to sink: any ByteSink, _ options: ExportOptions) throws -> any Sealer {
+        let native = options.recipientTexts.compactMap { try? X25519Recipient(parsing: $0) }
+        guard native.count == options.recipientTexts.count else {
+            return try AgeProgram.seal(to: sink, for: options.recipientTexts, armored: options.isArmored)
+        }
+        return try AgeWriter(to: sink, recipients: options.recipients + native, armored: options.isArmored)
     }
 }
 

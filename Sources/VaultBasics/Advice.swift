@@ -5,7 +5,7 @@ package enum Advice: Sendable, CustomStringConvertible {
     // Items.
     case listItems, listKeptVersions, listVersions, addVersion, setField, putAgain, putUnderNewName, allowEmpty
     case allowEmptyOrUnlock, removeRecursively, doNotTrim, replaceOutput, resolveConflict, fileInbox, untilResolved
-    case removeItem, replaceFirst
+    case removeItem, replaceFirst, includeBelow
     // The trash.
     case listTrash, restoreFromTrash, restoreAs, restoreRecursively, emptyTrash
     // Vaults and accounts.
@@ -23,7 +23,10 @@ package enum Advice: Sendable, CustomStringConvertible {
     case putKeystoreBack, discardDamaged
     case restoreElsewhere, restoreWithoutTPM, removeRemoteFirst, checkBackupFile, useUnchangedTar
     case useUnchangedBackup, inspectBackup, giveIdentity, nameRecipients, reportBug
+    case listBackup, keepMoreVersions
     case restoreBeside(String)
+    // Sync.
+    case settleDispute, askForRole
     // Policy and sign-in.
     case signIn, signInWithScope, replacePolicy, listCapabilities, seePolicyExample, unlockToRefresh, mendPolicyFile
     case stepUp(String)
@@ -38,7 +41,12 @@ package enum Advice: Sendable, CustomStringConvertible {
         case .listItems, .listAccounts, .listOrAddAccount, .listCapabilities: "check the name"
         case .listKeptVersions, .listVersions: "check the version"
         case .putAgain, .putUnderNewName, .setField, .acceptOlderVersion: "store it again"
+        case .includeBelow: "name an item below it"
         case .resolveConflict: "resolve the conflict"
+        case .settleDispute: "store a value that you trust"
+        case .listBackup: "list what the backup holds"
+        case .keepMoreVersions: "have the account keep more versions first"
+        case .askForRole: "change it on a device that may write"
         case .untilResolved: "it is resolved"
         case .removeItem: "remove it"
         case .createVault: "create one, or open another path"

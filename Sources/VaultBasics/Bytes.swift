@@ -11,6 +11,16 @@ extension Array where Element == UInt8 {
         other.map { count == $0.count && memcmp(self, $0, count) == 0 } ?? false
     }
 
+    /// Whether `piece` occurs in these bytes.
+    package func holds(_ piece: Bytes) -> Bool {
+        count >= piece.count
+            && withUnsafeBytes { text in
+                (0...count - piece.count).contains {
+                    piece.isEmpty || text[$0] == piece[0] && memcmp(text.baseAddress! + $0, piece, piece.count) == 0
+                }
+            }
+    }
+
     /// Reads lower-case hexadecimal, the only spelling that `hex` writes.
     package init?(hex: String) {
         self.init(zeros: hex.utf8.count / 2)

@@ -13,8 +13,9 @@ extension Collection<UInt8> {
 
 extension BidirectionalCollection<UInt8> {
     /// The bytes without what an editor puts around them: a byte-order mark, and one final LF or CRLF.
-    @inlinable package var asTyped: SubSequence {
-        let text = withoutByteOrderMark
-        return text.last == .lineFeed ? text.dropLast(text.dropLast().last == .carriageReturn ? 2 : 1) : text
+    @inlinable package var asTyped: SubSequence { withoutByteOrderMark.withoutFinalLineEnding }
+
+    @inlinable package var withoutFinalLineEnding: SubSequence {
+        dropLast(last != .lineFeed ? 0 : dropLast().last == .carriageReturn ? 2 : 1)
     }
 }

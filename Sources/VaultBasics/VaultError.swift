@@ -16,7 +16,7 @@ public struct VaultError: Error, Equatable, CustomStringConvertible {
     }
 
     /// The failures that code must tell apart from others of their kind.
-    package enum Cause: Sendable {
+    package enum Cause: Equatable, Sendable {
         /// The keystore opens only with a TPM, and the caller has none.
         case needsTPM
         /// The directory holds the remains of a wiped vault.
@@ -31,6 +31,8 @@ public struct VaultError: Error, Equatable, CustomStringConvertible {
         case remoteWipe
         /// An account has files of newer keys than the keystore has.
         case olderKeystore
+        /// There is no item with this name.
+        case noItem(Bytes)
     }
 
     /// The class of the failure.

@@ -1,6 +1,7 @@
 import VaultAge
 import VaultAgent
 import VaultBasics
+import VaultCrypto
 import VaultKeystore
 import VaultModel
 import VaultSystem
@@ -53,6 +54,9 @@ package final class OpenVault {
     package func backupRecipients(of keystore: Keystore) throws -> [any AgeRecipient] {
         try keyring.backupRecipients(of: keystore)
     }
+
+    /// The key that signs this vault's backups, which takes a credential.
+    package func backupSigner() throws -> Signer { try keyring.backupSigner(of: keystore()) }
 
     /// Opens the account called `name`, or else the default one.
     package func account(_ name: Label? = nil) throws -> OpenAccount {

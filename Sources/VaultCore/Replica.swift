@@ -13,13 +13,10 @@ package final class Replica {
     package init(_ account: OpenAccount) { self.account = account }
 
     package var environment: Environment { vault.environment }
+    package var locked: LockedReplica { LockedReplica(account.record, in: vault) }
     private var vault: OpenVault { account.vault }
 
-    /// Keeps others from syncing this account for as long as the result lives. It holds up no reader or writer.
-    package func lock() throws -> ByteLock {
-        try vault.locks.lock(
-            account.files.lockBytes.sync, .exclusive, on: "the remote of account \(account.record.name.quoted)")
-    }
+    package func lock() throws -> ByteLock { try locked.lock() }
 
     // `ReplicaReader` documents these. None gives out a value, so no policy applies to them.
     package func root() throws -> Box<Key<SyncRoot>>? { try read(for: .raw) { try $0.root() } }
@@ -44,7 +41,21 @@ package final class Replica {
         try read(for: .raw) { try $0.status(of: id, in: name) }
     }
 
+    package func origin(of version: Version) throws -> Bytes? { try read(for: .raw) { try $0.origin(of: version) } }
+
+    package func versions(from isChosen: (Bytes) -> Bool) throws -> [ItemName: [ID<Version>]] {
+        try read(for: .raw) { try $0.versions(from: isChosen) }
+    }
+
+    package func items(withValueFrom isChosen: (Bytes) -> Bool) throws -> [ItemName] {
+        try account.snapshot(for: .unrestricted(logging: Activity(.list))) {
+            try ReplicaReader($0.items).items(withValueFrom: isChosen)
+        }
+    }
+
     package func itemsToRecover() throws -> Set<ItemName> { try read(for: .raw) { try $0.itemsToRecover() } }
+
+    package func itemsWithLosses() throws -> [ItemName] { try read(for: .raw) { try $0.itemsWithLosses() } }
 
     package func recoverable(_ versions: [SharedVersion], of name: ItemName) throws -> Set<ID<Version>> {
         try read(for: .raw) { try $0.recoverable(versions, of: name) }
@@ -68,9 +79,19 @@ package final class Replica {
         try read(for: .sync) { try $0.front(skipping: skipped, until: isFull) }
     }
 
-    /// Visits every shared version for an invitation, which hands out every value as a backup does.
-    package func forEachVersion(_ each: (Outgoing) throws -> Void) throws -> Bool {
-        try account.snapshot(for: .export) { try ReplicaReader.forEachVersion(in: $0, each) }
+    /// A version that has been sent before, with its value if this device still has that.
+    package func value(of id: ID<Version>, in name: ItemName) throws -> Outgoing? {
+        try read(for: .sync) { try $0.value(of: id, in: name) }
+    }
+
+    /// Runs `body` on one moment of the account, if policy allows it to be sent.
+    package func readToSend<Result>(_ body: (ReplicaReader) throws -> Result) throws -> Result {
+        try read(for: .sync, body)
+    }
+
+    /// Visits every shared version for a checkpoint. An invitation's hands out every value, as a backup does.
+    package func forEachVersion(for purpose: Purpose, _ each: (Outgoing) throws -> Void) throws -> Bool {
+        try account.snapshot(for: purpose) { try ReplicaReader.forEachVersion(in: $0, each) }
     }
 
     /// Runs `body` as one durable transaction, if policy allows `capability`. It may be started more than once.
@@ -97,7 +118,7 @@ package final class Replica {
     package func wipe() throws -> WipeReceipt {
         // The order is for this account, and not for another that may have taken its name.
         try account.reopenIfRotated()
-        return try Wipe(vault.directory, environment: environment).account(account.record.name)
+        return try locked.wipe()
     }
 
     /// Takes a credential, if none was given yet.
@@ -114,21 +135,6 @@ package final class Replica {
             try Administration(vault).edit { try $0.makeMembershipSeed() }
         }
     }
-
-    /// Seals a store's credentials so that they open on this machine only.
-    package func sealForThisDevice(_ secret: Bytes) throws -> Bytes {
-        guard let key = try vault.keyring.device.storeKey(creating: true) else {
-            throw VaultError(.failed, "there is no device secret to seal credentials under", remedy: "try again")
-        }
-        return key.value.seal(secret, context: storeContext)
-    }
-
-    /// Returns nil on another machine.
-    package func openOnThisDevice(_ sealed: Bytes) throws -> Bytes? {
-        try vault.keyring.device.storeKey()?.value.open(sealed, context: storeContext)
-    }
-
-    private var storeContext: Bytes { associatedData(.storeCredentials) { $0.raw(account.record.id.bytes) } }
 
     private func read<Result>(for purpose: Purpose, _ body: (ReplicaReader) throws -> Result) throws -> Result {
         try account.read(for: purpose) { try body(ReplicaReader($0)) }

@@ -1,4 +1,5 @@
 import VaultBasics
+import VaultInbox
 import VaultItems
 import VaultKeystore
 import VaultModel
@@ -77,8 +78,8 @@ package struct VaultStatus {
         try openIfUnlocked(record)?.policy.status()
     }
 
-    /// This does not keep the vault unlocked.
-    private func openIfUnlocked(_ record: AccountRecord) throws -> OpenAccount? {
+    /// An account, if it opens without asking. This does not keep the vault unlocked.
+    package func openIfUnlocked(_ record: AccountRecord) throws -> OpenAccount? {
         let keystore = try vault.keystore()
         guard try vault.keyring.canOpen(record.protection, of: keystore, resetsIdleTimer: false) else { return nil }
         return try vault.account(withID: record.id, in: keystore)

@@ -28,7 +28,13 @@ package enum KeyLabel: String, CaseIterable, Sendable {
     case syncSigning = "sync signing"
     case syncBox = "sync box"
     case syncRelay = "sync relay"
+    case backupSigning = "backup signing"
+    case firstSeed = "first seed"
     case syncMembership = "sync membership"
+    case syncWatch = "sync watch"
+    case syncMover = "sync mover"
+    case syncKeyring = "sync keyring"
+    case syncEpoch = "sync epoch"
     case syncCheck = "sync check"
     case syncOlder = "sync older"
     case syncLabel = "sync label"
@@ -40,6 +46,19 @@ package enum KeyLabel: String, CaseIterable, Sendable {
     case invitationSigning = "invitation signing"
     case invitationBox = "invitation box"
     case invitationKey = "invitation key"
+
+    // From a shared account's paper key.
+    case grantCheck = "grant check"
+    case grantSigning = "grant signing"
+    case grantBox = "grant box"
+    case grantRelay = "grant relay"
+    case grantSecret = "grant secret"
+    case grantSnapshot = "grant snapshot"
+    case grantFingerprint = "grant fingerprint"
+    case recoveryCheck = "recovery check"
+    case recoverySigning = "recovery signing"
+    case recoveryBox = "recovery box"
+    case recoverySecret = "recovery secret"
 
     package var text: String { "vaultctl/1/" + rawValue }
 }
@@ -68,12 +87,20 @@ package enum DataKind: String, CaseIterable, Sendable {
     case signIn = "sign-in"
     case keptKey = "kept key"
     case syncRoot = "sync root"
+    case syncKeyring = "sync keyring"
+    case watch
     case storeCredentials = "store credentials"
 
     // In a store.
-    case membership, segment, receipt, checkpoint, epoch, invitation
+    case membership, segment, receipt, checkpoint, epoch, invitation, snapshot
     case sharedItemKey = "shared item key"
     case relayTicket = "relay ticket"
+    case accountSecret = "account secret"
+    case syncName = "sync name"
+
+    // In a backup.
+    case backupSignature = "backup signature"
+    case backupPlan = "backup plan"
 
     package var text: String { "vaultctl/1/" + rawValue }
 }

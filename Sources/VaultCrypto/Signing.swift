@@ -10,6 +10,13 @@ package struct VerifyingKey: Hashable, Sendable {
     package static let signatureSize = 64
     package let bytes: Bytes
 
+    package init?(hex text: String) {
+        guard let bytes = Bytes(hex: text), bytes.count == Self.size else { return nil }
+        self.bytes = bytes
+    }
+
+    fileprivate init(bytes: Bytes) { self.bytes = bytes }
+
     package func accepts(_ signature: Bytes, of message: Bytes) -> Bool {
         Sodium.start()
         return unsafe signature.count == Self.signatureSize

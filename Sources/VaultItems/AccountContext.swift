@@ -46,7 +46,7 @@ package struct AccountContext {
     func content(of value: Value, name: ItemName? = nil) throws -> any ByteSource {
         switch value.content {
         case .inline(let bytes): MemorySource(bytes)
-        case .blob(let id): try Blobs(in: directory).open(id, of: value, name: name)
+        case .blob(let id): try Blobs(in: directory).open(id, size: value.size, key: value.key, name: name)
         }
     }
 }

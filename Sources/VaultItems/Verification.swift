@@ -1,3 +1,4 @@
+import VaultInbox
 import VaultModel
 
 /// What `verify` has found so far.

@@ -3,7 +3,7 @@ import VaultCrypto
 
 /// The role of the master key, which wraps the class keys and authenticates the keystore.
 enum MasterKey {}
-/// The role of the vault's secret from which the keys that change membership derive. The master key wraps it.
+/// The role of the vault's secret from which the keys that sign backups and changes of membership derive. The master key wraps it.
 enum MembershipSeed {}
 
 /// Who may open the vault, and how it is set up: all that only a credential can change.
@@ -12,7 +12,7 @@ struct Roster {
     /// The machines whose device secret opens class `device`.
     var devices: [PublicKey] = []
     var settings: [String: String] = [:]
-    /// Made when an account is first shared, and kept through every rotation.
+    /// Stored from the first rotation or shared account on, and then kept for good.
     var membershipSeed: Box<Key<MembershipSeed>>?
 }
 
@@ -108,6 +108,11 @@ final class MasterKeys {
         let seed = try roster.membershipSeed.map { try seedKey().wrap($0.value, context: Self.seedContext) } ?? []
         keystore.sealedRoster = try rosterKey().seal(
             publicKeys.flatMap(\.bytes) + seed, context: keystore.rosterContext)
+    }
+
+    /// The vault's seed. Until one is stored it follows from the master key, so that a backup need write nothing.
+    func seed(in roster: Roster) throws -> Box<Key<MembershipSeed>> {
+        try roster.membershipSeed ?? Box(master.derive(.firstSeed))
     }
 
     private func unwrapSeed(_ wrapped: Bytes) throws -> Box<Key<MembershipSeed>> {

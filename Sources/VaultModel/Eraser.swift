@@ -45,7 +45,8 @@ package struct Eraser {
             guard name == Layout.blobs || name == Layout.inbox, kind == .directory else {
                 let isOurs =
                     Layout.generation(of: name) != nil || Layout.isMarker(name) || Layout.isDamaged(name)
-                    || name == Layout.policy || name == Layout.policyDraft
+                    || [Layout.policy, Layout.policyDraft, Layout.watch, Layout.watchDraft, Layout.plansMark].contains(
+                        name)
                 return kind == .file && isOurs
             }
             eraser.eraseDirectory(name, in: home) { _, _, name, kind in

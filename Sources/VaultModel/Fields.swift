@@ -22,6 +22,15 @@ package struct Fields: Equatable, Sendable {
 
     package subscript(key: String) -> String? { values[key].map { String(decoding: $0, as: UTF8.self) } }
 
+    /// A field of the item `name`, which must be there.
+    package func text(_ key: String, of name: ItemName) throws -> String {
+        if let text = self[key] { return text }
+        let keys = sorted.prefix(20).map(\.key.quoted).joined(separator: ", ")
+        throw VaultError(
+            .notFound, "\(name.quoted) has no field \(key.quoted)",
+            remedy: keys.isEmpty ? .advice(.setField) : "it has \(keys)")
+    }
+
     package mutating func set(_ key: String, to value: String) throws {
         guard (1...Self.keyLimit).contains(key.utf8.count), case let key = key.nfc, key.utf8.count <= Self.keyLimit,
             !key.unicodeScalars.contains(where: \.isControl)

@@ -62,6 +62,10 @@ package struct Prefix: Sendable, CustomStringConvertible {
 
     package var description: String { stem.map { "\($0)\(coversStem ? "" : "/")" } ?? "" }
 
+    package func covers(_ name: ItemName) -> Bool {
+        coversStem && name == stem || name.bytes.starts(with: bounds.lower)
+    }
+
     /// `name`, which this covers, with `other` where the stem was.
     package func replacingStem(of name: ItemName, with other: ItemName) throws -> ItemName {
         let rest = stem.map { Bytes(name.bytes.dropFirst($0.bytes.count)) } ?? [ItemName.separator] + name.bytes

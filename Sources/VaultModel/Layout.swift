@@ -20,6 +20,11 @@ package enum Layout {
     /// What can be known of an account's policy while it is locked.
     package static let policy = "standing"
     package static let policyDraft = "standing.new"
+    /// What a shared account needs to check for a wipe order while it is locked.
+    package static let watch = "watch"
+    package static let watchDraft = "watch.new"
+    /// An empty file that says that an account may hold backup plans.
+    package static let plansMark = "plans"
     package static let blobs = "blobs"
     /// See `DiscardMark`.
     package static let discardMark = "discard"

@@ -20,33 +20,15 @@ package final class CommandOutput: ByteSource {
         pipe = ends.read
         self.name = name
 
-        var actions = posix_spawn_file_actions_t()
-        posix_spawn_file_actions_init(&actions)
-        defer { posix_spawn_file_actions_destroy(&actions) }
-        posix_spawn_file_actions_adddup2(&actions, ends.write.descriptor, 1)
-        if !sharingInput { posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0) }
-
-        let argv = CStringList(arguments)
-        let envp = CStringList(environment)
-        var started = pid_t()
-        let code = Process.withCallersUmask {
-            posix_spawnp(&started, argv.pointers[0]!, &actions, nil, argv.pointers, envp.pointers)
+        child = try Process.spawn(arguments, name: name, environment: environment) { actions in
+            posix_spawn_file_actions_adddup2(&actions, ends.write.descriptor, 1)
+            if !sharingInput { posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0) }
         }
-        extendLifetime((argv, envp, ends))
-        guard code == 0 else { throw VaultError.system(code, "run \(name)").asUsageIfBadPath }
-        child = started
+        extendLifetime(ends)
     }
 
     deinit {
-        guard let child else { return }
-        // `Backoff` would throw at once during an interruption, and leave the command no time to clean up.
-        for signal in [SIGTERM, SIGKILL] {
-            kill(child, signal)
-            for _ in 0..<100 {
-                guard waitpid(child, nil, WNOHANG) == 0 else { return }
-                Clock.sleep(.milliseconds(2))
-            }
-        }
+        if let child { Process.end(child) }
     }
 
     package func read(into buffer: inout Bytes, _ range: Range<Int>) throws -> Int {
@@ -60,16 +42,7 @@ package final class CommandOutput: ByteSource {
         if let child { try blockingCall("wait for \(name)") { waitpid(child, &status, 0) } }
         child = nil
         guard status != 0 else { return 0 }
-        let signal = status & 0x7f
-        let ending = signal == 0 ? "exited with status \(status >> 8 & 0xff)" : "was killed by signal \(signal)"
-        throw VaultError(.failed, "\(name) \(ending)", remedy: "run it alone to see why; its output was not used")
+        throw VaultError(
+            .failed, "\(name) \(Process.ending(status))", remedy: "run it alone to see why; its output was not used")
     }
-}
-
-/// A null-terminated list of C strings, as `exec` and `posix_spawn` take.
-final class CStringList {
-    let pointers: [UnsafeMutablePointer<CChar>?]
-
-    init(_ strings: [Bytes]) { pointers = strings.map { strdup($0.map(CChar.init(bitPattern:)) + [0]) } + [nil] }
-    deinit { for pointer in pointers { free(pointer) } }
 }

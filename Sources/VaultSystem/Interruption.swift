@@ -24,6 +24,13 @@ package struct Interruption: Error {
         for number in [SIGPIPE, SIGXFSZ] where !Signal.isIgnored(number) { Signal.handle(number) { _ in } }
     }
 
+    /// Keeps a second signal from ending the process, for one that must clean up whatever happens.
+    package static func tolerateRepeats() {
+        for number in [SIGINT, SIGTERM, SIGHUP, SIGQUIT] {
+            Signal.handle(number) { pendingSignal.store($0, ordering: .relaxed) }
+        }
+    }
+
     static var isPending: Bool { pendingSignal.load(ordering: .relaxed) != 0 }
 
     package static func check() throws {

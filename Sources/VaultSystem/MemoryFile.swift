@@ -8,7 +8,10 @@ package final class MemoryFile {
     /// Shell scripts reuse the descriptors up to 9, and the shells themselves a few above that.
     private static let lowestDescriptor: Int32 = 100
 
-    private let channel: Channel
+    let channel: Channel
+
+    /// A path that opens it in this process.
+    package var path: String { "/proc/self/fd/\(channel.descriptor)" }
 
     package init(reading source: any ByteSource) throws {
         let name = "a file in memory"

@@ -38,9 +38,9 @@ package enum Process {
     /// has called `setenv`, or `/proc` is not mounted.
     package static var arguments: [Bytes] { strings(vaultctl_arguments()) }
 
-    /// The environment as `NAME=value` entries, without those whose name starts with `prefix`.
-    package static func environment(without prefix: String) -> [Bytes] {
-        strings(environ) { strncmp($0, prefix, prefix.utf8.count) != 0 }
+    /// The environment as `NAME=value` entries, without those whose name starts with one of `prefixes`.
+    package static func environment(without prefixes: String...) -> [Bytes] {
+        strings(environ) { entry in prefixes.allSatisfy { strncmp(entry, $0, $0.utf8.count) != 0 } }
     }
 
     /// The value of an environment variable, unless it is unset or empty.

@@ -1,4 +1,5 @@
 import Glibc
+import VaultBasics
 
 /// A library that is loaded when it is first needed, and stays loaded.
 package struct SharedLibrary {
@@ -11,4 +12,10 @@ package struct SharedLibrary {
     }
 
     package func address(of symbol: String) -> UnsafeMutableRawPointer? { dlsym(handle, symbol) }
+
+    /// The C function called `name`, which must be of the type that the caller expects.
+    package func function<Function>(_ name: String, or missing: some Error) throws -> Function {
+        guard let address = address(of: name) else { throw missing }
+        return unsafeBitCast(address, to: Function.self)
+    }
 }

@@ -19,7 +19,7 @@ package final class Transcoder {
 
     /// Converts `block` up to its first invalid character, if it has one. An empty block ends the text.
     package func convert(_ block: Bytes) -> (text: Bytes, isValid: Bool) {
-        guard !block.isEmpty else { return ([], pending.isEmpty) }
+        guard !block.isEmpty else { return (flush(), pending.isEmpty) }
         var input = pending + block
         var output = Bytes(zeros: 4 * input.count)
         var (unread, unused) = (input.count, output.count)
@@ -32,5 +32,16 @@ package final class Transcoder {
         }
         pending = input.suffix(unread)
         return (output.dropLast(unused), isValid)
+    }
+
+    /// The letter that Hebrew and Vietnamese code pages hold back, in case an accent follows it.
+    private func flush() -> Bytes {
+        var output = Bytes(zeros: 16)
+        var unused = output.count
+        output.withUnsafeMutableBytes { output in
+            var target = output.baseAddress?.assumingMemoryBound(to: CChar.self)
+            _ = iconv(converter, nil, nil, &target, &unused)
+        }
+        return output.dropLast(unused)
     }
 }

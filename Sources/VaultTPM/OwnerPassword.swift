@@ -31,7 +31,7 @@ enum OwnerPassword {
             if let command {
                 let output = try CommandOutput(
                     ["/bin/sh", "-c", command].map(\.bytes), name: "its command",
-                    environment: Process.environment(without: prefix), sharingInput: false)
+                    environment: Process.environment(without: prefix, "VAULTCTL_GRANT"), sharingInput: false)
                 return try parse(output.read(into:))
             }
         } catch let error as VaultError {

@@ -1,5 +1,4 @@
 import SignIn
-import Sync
 import VaultBasics
 import VaultCore
 import VaultCrypto
@@ -33,13 +32,21 @@ final class Context {
         var environment = Environment()
         environment.progress = console.progress
         environment.command = command
-        environment.postponesIdleLock = command != SyncCommand().name
+        environment.postponesIdleLock = command != SyncCommand().name && command != BackupRun().name
         environment.warn = console.alert
         environment.refresh = { [environment] in try Session($0, environment: environment).refresh() }
         return environment
     }
 
+    var usesGrant: Bool { Values.usesGrant(arguments) }
+
+    /// The vault's directory. A grant takes the vault's place, so that a job cannot change one by mistake.
     func vaultPath() throws -> String {
+        guard !usesGrant else {
+            throw VaultError(
+                .denied, "a grant serves only `get`, `list`, `run` and `inject`",
+                remedy: "to use a vault, leave out the grant, or name the vault with --vault", reason: "grant")
+        }
         if let path = try arguments[.vault] ?? setting("VAULTCTL_DIR") { return path }
         if let data = Process.variable("XDG_DATA_HOME"), Path.isAbsolute(data) { return Path.join(data, "vaultctl") }
         guard let home = Process.homeDirectory else {
@@ -54,7 +61,8 @@ final class Context {
         let source = CredentialSource(given: credentials.given) { [credentials, command] in
             try credentials.ask(
                 isUnlocked: command != Unlock().name
-                    && (try? opened.flatMap { try AgentControl($0).status() })?.isUnlocked == true)
+                    && (try? opened.flatMap { try AgentControl($0).status() })?.isUnlocked == true,
+                suggestsUnlock: Program.servedByAgent.contains(command))
         }
         let vault = try OpenVault(
             in: OpenVault.directory(at: vaultPath()), credentials: source, environment: environment)
@@ -79,12 +87,13 @@ final class Context {
         return account
     }
 
-    /// An account as sync sees it. `label` starts each piece of news of its devices.
-    func shared(_ account: OpenAccount, label: String = "") -> SharedAccount {
-        var shared = SharedAccount(account)
-        shared.announce = { [console] in console.note(label + $0) }
-        return shared
+    /// Runs `body` on the chosen account. If it names an item that is not there, the error suggests one that is.
+    func withAccount<Result>(_ body: (OpenAccount) throws -> Result) throws -> Result {
+        let account = try openAccount()
+        return try NearMiss.advising(in: account) { try body(account) }
     }
+
+    func openSession() throws -> Session { try Session(openAccount(), environment: environment) }
 
     /// Starts a progress bar that follows the reading of `source`.
     func track(_ source: any ByteSource, _ activity: String, total: Int?) -> any ByteSource {

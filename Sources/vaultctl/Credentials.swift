@@ -1,3 +1,5 @@
+import VaultAge
+import VaultBackup
 import VaultBasics
 import VaultCrypto
 import VaultKeystore
@@ -7,6 +9,7 @@ import VaultSystem
 final class Credentials {
     /// What the names of the variables that carry a credential start with. No child process inherits them.
     static let variablePrefix = "VAULTCTL_PASSCODE"
+    static var childEnvironment: [Bytes] { Process.environment(without: variablePrefix, Values.variablePrefix) }
 
     private let arguments: Arguments
     private let console: Console
@@ -25,10 +28,10 @@ final class Credentials {
         return arguments.has(.noInput) ? nil : Terminal().flatMap { $0.waitForForeground() ? $0 : nil }
     }
 
-    /// The paths that options and variables give for a credential or the TPM's password, whichever of them is used.
+    /// The paths that options and variables give for a credential, a grant or the TPM's password, whichever of them is used.
     var files: [String] {
         let variables = ["_FILE", "_TPM_OWNER_FILE"].map { Process.variable(Self.variablePrefix + $0) }
-        return ([arguments[.passcodeFile]] + variables).compactMap(\.self)
+        return ([arguments[.passcodeFile], Values.grantFile(arguments)] + variables).compactMap(\.self)
     }
 
     /// The credential from an option or a variable, if there is one.
@@ -38,8 +41,9 @@ final class Credentials {
     }
 
     /// Asks for the vault's credential. Someone who has just unlocked it needs to be told why.
-    func ask(isUnlocked: Bool) throws -> Credential {
-        guard isUnlocked else { return try ask("Passcode or key: ") }
+    func ask(isUnlocked: Bool, suggestsUnlock: Bool) throws -> Credential {
+        let tip = suggestsUnlock && !console.isQuiet ? "To be asked only once, run `vaultctl unlock`.\n" : ""
+        guard isUnlocked else { return try ask(tip + "Passcode or key: ") }
         return try ask(
             "This needs the credential even while the vault is unlocked.\nPasscode or key: ",
             orThrow: VaultError(
@@ -76,22 +80,38 @@ final class Credentials {
         return try Self.askTwice(on: terminal)
     }
 
-    /// What `--identity` names, or else the ordinary credential.
-    func forBackup() throws -> [Credential] {
-        let identities = try arguments.all(.identity).map(Self.read(file:))
-        return try identities.isEmpty ? [given() ?? ask("Passcode or key of the backup: ")] : identities
+    /// What `--identity` names, or else the ordinary credential. Files with keys that only `age` can use come apart.
+    func forBackup() throws -> (credentials: [Credential], foreign: ForeignKeys) {
+        guard arguments.has(.identity) else {
+            return ([try given() ?? ask("Passcode or key of the backup: ")], ForeignKeys())
+        }
+        var (credentials, foreign) = ([Credential](), ForeignKeys())
+        foreign.mayPrompt = !arguments.has(.noInput)
+        for path in arguments.all(.identity) {
+            let text = try Box(Self.contents(of: path))
+            if X25519Identity.holdsForeignKey(text.value) {
+                foreign.files.append(text)
+                // The file may also hold an ordinary key, or have served as a passcode.
+                if let native = try? Credential(fileContents: text.value) { credentials.append(native) }
+            } else {
+                credentials.append(try concerning(path.quoted) { try Credential(fileContents: text.value) })
+            }
+        }
+        return (credentials, foreign)
     }
 
     static func read(file path: String) throws -> Credential {
+        let text = try Box(contents(of: path))
+        return try concerning(path.quoted) { try Credential(fileContents: text.value) }
+    }
+
+    private static func contents(of path: String) throws -> Secret {
         guard path != "-", Channel.inheritedDescriptor(path) != 0 else {
             throw VaultError(
                 .usage, "a credential never comes from standard input",
                 remedy: "use another descriptor, as in /dev/fd/3 3<FILE")
         }
-        let text = try Channel.reading(path).readSecret(upTo: Credential.sizeLimit + 1)
-        do { return try Credential(fileContents: text) } catch let error as VaultError {
-            throw error.about(path.quoted)
-        }
+        return try Channel.reading(path).readSecret(upTo: Credential.sizeLimit + 1)
     }
 
     private func readGiven() throws -> Credential? {
@@ -106,7 +126,7 @@ final class Credentials {
     private static func read(command: String) throws -> Credential {
         let output = try CommandOutput(
             ["/bin/sh", "-c", command].map(\.bytes), name: "the passcode command",
-            environment: Process.environment(without: variablePrefix), sharingInput: false)
+            environment: childEnvironment, sharingInput: false)
         return try Credential(fileContents: Secret(upTo: Credential.sizeLimit + 1, read: output.read(into:)))
     }
 

@@ -25,7 +25,10 @@ extension Context {
         }
         if credentials.files.contains(where: isSame) { throw refusal("the file with the passcode or key") }
         if inputs.contains(where: isSame) { throw refusal("a file that this command reads") }
-        let file = try OutputFile.outside(vault: vaultPath(), at: path, replacing: replacing)
+        let file =
+            try usesGrant
+            ? OutputFile(path: path, replacing: replacing)
+            : .outside(vault: vaultPath(), at: path, replacing: replacing)
         if let old, old.links > 1 {
             if let vault, try (try? DiskDirectory(path: vault))?.holds(old, depth: 4) == true {
                 throw refusal("a hard link to a file of the vault")

@@ -1,3 +1,4 @@
+import Desktop
 import VaultAgent
 import VaultBasics
 import VaultSystem
@@ -8,28 +9,48 @@ enum Program {
 
     /// Every command, as the help lists them.
     static let groups: [(title: String, commands: [any Command])] = [
-        ("Items", [Init(), Put(), Get(), List(), Remove(), Move(), History()]),
+        ("Every day", [Init(), Put(), Get(), Show(), Find(), List(), Edit(), OneTimeCode(), Remove()]),
+        ("Organizing", [SetFields(), Copy(), Move(), History(), ListAlias()]),
         ("Undo and repair", [Revert(), TrashList(), TrashRestore(), TrashEmpty(), RepairCommand()]),
         ("Programs", [Run(), Inject(), CredentialGit(), CredentialDocker()]),
-        ("Backups and other formats", [Export(), RestoreCommand(), Verify(), Import()]),
+        (
+            "Backups and other formats",
+            [Export(), RestoreCommand(), Verify(), Import(), BackupAdd(), BackupRun(), BackupList(), BackupRemove()]
+        ),
         ("Keys", [Unlock(), Lock(), Passcode(), SlotAdd(), SlotList(), SlotRemove(), Rotate(), WipeCommand()]),
         ("Accounts", [AccountAdd(), AccountSet(), AccountList(), AccountUse()]),
         (
             "Sync",
             [
                 RemoteAdd(), RemoteShow(), RemoteRemove(), SyncCommand(), Resolve(),
-                DeviceInvite(), DeviceJoin(), DeviceList(), DeviceRevoke(), RelayServe(),
+                RemoteCompact(), RemoteMove(), RemoteUpgrade(), RelayServe(),
             ]
         ),
+        (
+            "Teams",
+            [
+                DeviceInvite(), DeviceJoin(), DeviceList(), DeviceRole(), DeviceRevoke(), DeviceExposure(),
+                RemoteRecoveryKey(), RemoteRecover(),
+            ]
+        ),
+        ("CI", [GrantAdd(), GrantList(), GrantRemove()]),
         ("Sign-in and policy", [Login(), Token(), Logout(), PolicySet(), PolicyShow(), PolicyCheck(), PolicyClear()]),
         ("Upkeep", [Status(), Log(), DoctorCommand(), ConfigGet(), ConfigSet(), ConfigList(), Completions(), Help()]),
     ]
 
     static let commands = groups.flatMap(\.commands)
 
+    /// The commands that people run often, and for which `unlock` always spares the prompt.
+    static var servedByAgent: [String] {
+        (groups[0].commands + groups[1].commands + [Revert(), Run(), Inject()]).map(\.name)
+    }
+
     static func run(_ words: [Bytes]) -> Int32 {
         Advice.wording.withLock { $0 = { $0.hint } }
         if words.first == AgentServer.processName.bytes { AgentProcess.run(words) }
+        if words.first == ClipboardKeeper.processName.bytes {
+            ClipboardKeeper.run(words, environment: Credentials.childEnvironment)
+        }
         let words = impliedWords(program: words.first ?? []) + words.dropFirst()
         let console = Console(isJSON: words.prefix { $0 != "--".bytes }.contains("--json".bytes))
         defer { console.finish() }

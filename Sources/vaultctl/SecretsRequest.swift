@@ -1,199 +1,129 @@
 import Interchange
 import VaultBasics
-import VaultCore
-import VaultItems
 import VaultModel
 import VaultSystem
 
-/// What `run` hands to its command.
-struct CommandSecrets {
-    var variables: [(name: String, value: Bytes)] = []
-    var files: [(name: String, file: MemoryFile)] = []
-    /// Every value that came from the vault, if they are to be masked.
-    var values: [Bytes] = []
-    /// What the largest variable was made of.
-    var largest: (size: Int, source: String)?
-
-    var tooLargeTogether: VaultError {
-        VaultError(
-            .usage,
-            "the variables and arguments are together more than a command can be given"
-                + (largest.map { "; the largest is \($0.source)" } ?? ""),
-            remedy: "pass large values with --file, or raise `ulimit -s`")
-    }
-}
-
-/// The variables that `run` was asked to set. It refuses whatever no command could be given.
+/// The variables that `run` was asked to set, as layers in the order of the command line.
 struct SecretsRequest {
-    enum Source {
-        case value(ItemName)
-        case file(ItemName)
-        /// A value in an `--env-file`, and where that is.
-        case template(Template, [ItemReference], place: String)
+    private typealias Assignments = [(variable: String, source: VariableSource)]
 
-        var description: String {
-            switch self {
-            case .value(let name): name.quoted
-            case .file(let name): "the path of \(name.quoted)"
-            case .template(_, _, let place): "the value in \(place)"
-            }
-        }
+    private enum Layer {
+        case assignments(Assignments)
+        /// A prefix whose items have yet to be listed.
+        case prefix(PrefixReference)
     }
 
-    private static let countLimit = 50_000
-    /// Linux never takes more than 6 MiB of variables, whatever the limits of the process.
-    private static let variablesLimit = 6 << 20
-    private static let filesLimit = 1 << 30
+    /// The most assignments in all layers together, overridden ones included.
+    private static let assignmentLimit = 200_000
 
-    var prefixes: [Prefix] = []
-    private let isMasking: Bool
-    private var order: [String] = []
-    private var sources: [String: Source] = [:]
-    private var needsVault = false
+    var allowsOverride = false
+    var keepsCase = false
+    var isMasking = false
+    private var layers: [Layer] = []
+    private var assignmentCount = 0
+    private var envFilesSize = 0
 
-    init(isMasking: Bool) { self.isMasking = isMasking }
-
-    mutating func add(_ variable: String, _ source: Source) throws {
+    mutating func add(_ variable: String, _ source: VariableSource) throws {
         guard !variable.isEmpty else {
-            throw VaultError(.usage, "\(source.description) has no variable to go in", remedy: "write VAR=NAME")
+            throw VaultError(.usage, "\(source) has no variable to go in", remedy: "write VAR=NAME")
         }
-        if let earlier = sources[variable] {
-            if case .value(let first) = earlier, case .value(let second) = source, first == second { return }
-            throw VaultError(
-                .usage,
-                "\(earlier.description) and \(source.description) would both be the variable \(variable.quoted)",
-                remedy: "leave one out, choose a narrower prefix, or rename an item with `vaultctl mv`")
-        }
-        guard order.count < Self.countLimit else {
-            throw VaultError(.usage, "there are more than 50,000 variables to set", remedy: "choose a narrower prefix")
-        }
-        order.append(variable)
-        sources[variable] = source
-        if case .template(_, let references, _) = source, references.isEmpty { return }
-        needsVault = true
+        layers.append(try counted([(variable, source)]))
     }
 
-    mutating func add(envFile path: String, warn: (String) -> Void) throws {
+    mutating func add(_ prefix: PrefixReference) { layers.append(.prefix(prefix)) }
+
+    mutating func add(envFile path: String, names: NameResolver, warn: (String) -> Void) throws {
         let file = try Channel.reading(path)
         let text = try file.read(upTo: Dotenv.sizeLimit + 1)
+        envFilesSize += text.count
+        guard envFilesSize <= Dotenv.sizeLimit else {
+            throw VaultError(
+                .usage, "with \(file.name), the dotenv files add up to more than 64 MiB", remedy: "check the paths")
+        }
         var notices: [Notice] = []
         var referring: Set<Int> = []
-        for assignment in try concerning(file.name, { try Dotenv.parse(text) { notices.append($0) } }) {
+        let parsed = try concerning(file.name) { try Dotenv.parse(text) { notices.append($0) } }
+        let assignments: Assignments = try parsed.map { assignment in
             let template = try concerning(file.name) { try Template(assignment.value.bytes, line: assignment.line) }
-            let references = try template.references.map { try ItemReference($0, in: file.name) }
-            try add(assignment.key, .template(template, references, place: "\(file.name): line \(assignment.line)"))
-            if references.contains(where: { $0.field != nil || $0.name.bytes.contains(UInt8(ascii: "#")) }) {
+            let references = try template.references.map { try names.item($0, in: file.name) }
+            if template.references.contains(where: { $0.field != nil || $0.name.holdsHash }) {
                 referring.insert(assignment.line)
             }
+            return (assignment.key, .template(template, references, place: "\(file.name): line \(assignment.line)"))
         }
+        layers.append(try counted(assignments))
         for notice in notices {
             // The # of a reference is what makes other dialects differ, and only vaultctl reads references.
-            if case .line(let line) = notice.place, referring.contains(line), notice.isAboutHash { continue }
+            if case .line(let line) = notice.place, referring.contains(line), notice.text.holdsHash { continue }
             warn("\(file.name): \(notice)")
         }
     }
 
-    /// Reads every item at one moment. The account is opened only if something is wanted from it.
-    func read(from openAccount: () throws -> OpenAccount) throws -> CommandSecrets {
-        var (secrets, contents) =
-            try needsVault || !prefixes.isEmpty
-            ? openAccount().read(for: .read) { try expanded(in: $0).read(in: $0) } : read(in: nil)
-        secrets.files = try contents.map { ($0, try MemoryFile(reading: $1)) }
-        return secrets
-    }
-
-    private func expanded(in transaction: ReadTransaction) throws -> Self {
-        var request = self
-        for prefix in prefixes {
-            let names = try transaction.names(prefix, limit: Self.countLimit + 1)
-            guard !names.isEmpty else {
-                throw VaultError(
-                    .notFound, "there is no item at or below \(prefix.description.quoted)", remedy: .advice(.listItems))
-            }
-            for name in names {
-                let variable = VariableName(item: name.description, below: prefix.stem?.description)
-                try request.add(variable.description, .value(name))
-            }
+    /// Reads the source that wins each variable, and no other. The values of one account come from one moment.
+    mutating func read(from accounts: AccountReader) throws -> SecretsCollector {
+        // No value can be read until every prefix is listed, since a later one may override it.
+        let prefixes = try prefixesByAccount(accounts)
+        for (account, positions) in prefixes.dropLast() {
+            try accounts.read(account) { try list(positions, in: $0) }
         }
-        return request
-    }
-
-    /// Fills the variables, and opens the files for reading once no lock is held.
-    private func read(in transaction: ReadTransaction?) throws -> (CommandSecrets, [(String, any ByteSource)]) {
-        var secrets = CommandSecrets()
-        var contents: [(String, any ByteSource)] = []
-        var reader = ReferenceReader(limit: isMasking ? MaskedSecrets.sizeLimit : Self.variablesLimit)
-        var (variablesSize, filesSize) = (0, 0)
-
-        for (variable, source) in order.lazy.compactMap({ name in sources[name].map { (name, $0) } }) {
-            var room = Invocation.variableLimit - variable.utf8.count - 1
-            func read(_ reference: ItemReference) throws -> Bytes {
-                let bytes = try transaction.map {
-                    try reader.read(reference, in: $0) {
-                        if $0 > room { throw Self.tooLarge("\(reference)", variable) }
-                    }
+        var collector: SecretsCollector
+        let unread: [AccountReader.Group]
+        if let (account, positions) = prefixes.last {
+            // The last account, which is usually the only one, is listed and read in the same transaction.
+            (collector, unread) = try accounts.read(account) { source in
+                try list(positions, in: source)
+                var collector = try makeCollector()
+                let groups = try accounts.groups(of: collector.references)
+                for entry in groups.first(where: { $0.account == account })?.entries ?? [] {
+                    try collector.read(entry, in: source)
                 }
-                guard let bytes, !bytes.contains(0) else { throw Self.holdsNul("\(reference)") }
-                room -= bytes.count
-                return bytes
+                return (collector, groups.filter { $0.account != account })
             }
-            let value: Bytes
-            switch source {
-            case .value(let name):
-                value = try read(ItemReference(name: name))
-            case .template(let template, let references, _):
-                let sink = MemorySink()
-                try template.fill(with: references.map(read), to: sink)
-                value = sink.bytes
-            case .file(let name):
-                guard let transaction else { preconditionFailure("a file needs the vault") }
-                let (size, content) = try open(
-                    name, in: transaction, room: Self.filesLimit - filesSize, reader: &reader)
-                filesSize += size
-                contents.append((variable, content))
-                continue
-            }
-            guard !value.contains(0) else { throw Self.holdsNul(source.description) }
-            guard variable.utf8.count + 1 + value.count <= Invocation.variableLimit else {
-                throw Self.tooLarge(source.description, variable)
-            }
-            secrets.variables.append((variable, value))
-            if value.count > secrets.largest?.size ?? 0 { secrets.largest = (value.count, source.description) }
-            variablesSize += value.count
-            guard variablesSize <= Self.variablesLimit else { throw secrets.tooLargeTogether }
+        } else {
+            collector = try makeCollector()
+            unread = try accounts.groups(of: collector.references)
         }
-        if isMasking { secrets.values = reader.values }
-        return (secrets, contents)
+        try accounts.forEach(in: unread) { try collector.read($0, in: $1) }
+        return collector
     }
 
-    private func open(_ name: ItemName, in transaction: ReadTransaction, room: Int, reader: inout ReferenceReader)
-        throws
-        -> (size: Int, content: any ByteSource)
-    {
-        if isMasking {
-            let bytes = try reader.read(ItemReference(name: name), in: transaction)
-            return (bytes.count, MemorySource(bytes))
+    /// The positions of the layers that are prefixes, for each account that has some.
+    private func prefixesByAccount(_ accounts: AccountReader) throws -> [(account: Label?, entries: [Int])] {
+        try accounts.grouping(
+            layers.enumerated().compactMap { position, layer in
+                guard case .prefix(let reference) = layer else { return nil }
+                return (reference.account, position)
+            })
+    }
+
+    /// Replaces each of those prefixes with an assignment for each of its items.
+    private mutating func list(_ positions: [Int], in source: any ValueSource) throws {
+        for position in positions {
+            guard case .prefix(let reference) = layers[position] else { continue }
+            layers[position] = try counted(
+                reference.variables(in: source, keepingCase: keepsCase).map { ($0, .value($1)) })
         }
-        let opened = try ItemReference(name: name).open(in: transaction)
-        guard opened.size <= room else {
+    }
+
+    private mutating func counted(_ assignments: Assignments) throws -> Layer {
+        assignmentCount += assignments.count
+        guard assignmentCount <= Self.assignmentLimit else {
             throw VaultError(
-                .usage, "with \(name.quoted), the files add up to more than the 1 GiB that is held in memory",
-                remedy: "pipe it to the command from `vaultctl get`")
+                .usage, "the sources set more than 200,000 variables, counting those that are overridden",
+                remedy: "use fewer sources, or narrower prefixes")
         }
-        return opened
+        return .assignments(assignments)
     }
 
-    private static func holdsNul(_ subject: String) -> VaultError {
-        VaultError(.usage, "\(subject) holds a NUL byte, which no variable can", remedy: "pass it with --file VAR=NAME")
-    }
-
-    private static func tooLarge(_ subject: String, _ variable: String) -> VaultError {
-        VaultError(
-            .usage, "\(subject) is too large for the variable \(variable.quoted), which holds 128 KiB with its name",
-            remedy: "pass it with --file VAR=NAME")
+    private func makeCollector() throws -> SecretsCollector {
+        var table = VariableTable(allowsOverride: allowsOverride)
+        for case .assignments(let assignments) in layers {
+            for (variable, source) in assignments { try table.set(variable, to: source) }
+        }
+        return SecretsCollector(table, isMasking: isMasking)
     }
 }
 
-extension Notice {
-    fileprivate var isAboutHash: Bool { text.utf8.contains(UInt8(ascii: "#")) }
+extension String {
+    fileprivate var holdsHash: Bool { utf8.contains(UInt8(ascii: "#")) }
 }

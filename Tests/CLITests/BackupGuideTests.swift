@@ -21,7 +21,8 @@ import Testing
     @Test func everySectionDoesWhatItSays() throws {
         #expect(
             guide.sections == [
-                "Make a backup", "Open it without vaultctl", "Restore", "Prove it in CI", "Rescue a damaged vault",
+                "Make a backup", "Open it without vaultctl", "Restore", "Know who made it", "Back up on a timer",
+                "Rehearse a restore", "Rescue a damaged vault",
             ])
         let outputs = try guide.sections.dropLast().map { try sandbox.follow(guide, section: $0).succeeded().stdout }
         #expect(outputs[1] == "hunter2\n")
@@ -45,12 +46,12 @@ import Testing
             """)
     }
 
-    @Test func theJobFailsOnADamagedVault() throws {
+    @Test func theRehearsalFailsOnADamagedVault() throws {
         try damageTheScan()
-        #expect(try sandbox.follow(guide, section: "Prove it in CI").status == 6)
+        #expect(try sandbox.follow(guide, section: "Rehearse a restore").status == 6)
     }
 
-    @Test(arguments: ["export", "restore"]) func theJobFailsIfItsVaultChangesAfter(_ step: String) throws {
+    @Test(arguments: ["export", "restore"]) func theRehearsalFailsIfItsVaultChangesAfter(_ step: String) throws {
         let meddling = """
             vaultctl() {
                 command vaultctl "$@" || return
@@ -61,6 +62,6 @@ import Testing
             }
 
             """
-        #expect(try sandbox.shell(meddling + guide.text(in: "Prove it in CI")).status == 8)
+        #expect(try sandbox.shell(meddling + guide.text(in: "Rehearse a restore")).status == 8)
     }
 }

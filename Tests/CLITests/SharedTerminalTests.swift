@@ -151,6 +151,6 @@ import Testing
     @Test func putWithNoWayToAskForAValueSaysHowToKeepIt() throws {
         let outcome = try sandbox.terminal(["put", "a", "--field", "k=v", "--no-input", "--passcode-file", "key"])
             .wait()
-        #expect(outcome.status == 2 && outcome.screen.contains("to keep the current one"), "\(outcome)")
+        #expect(outcome.status == 2 && outcome.screen.contains("to change only fields"), "\(outcome)")
     }
 }

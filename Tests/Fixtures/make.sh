@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: make.sh RELEASED-BINARY FORMAT
 #
-# Writes NAME-FORMAT.tar.gz here for state, tpm, relay and vector, or from format 2 for undo. It replaces none that exists. It needs root.
+# Writes NAME-FORMAT.tar.gz here for state, tpm, relay and vector, or from format 2 for undo and remote. It replaces none that exists. It needs root.
 # The vaults record a made-up home and boot id, and a day in 2020, so tests always find them from before a restart.
 set -euo pipefail
 if [[ ${1:-} != --inside ]]; then exec unshare -m "$0" --inside "$@"; fi
@@ -146,6 +146,28 @@ undo() {
     pack undo
 }
 
+# An admin, a writer with new keys and a reader that is behind a checkpoint; a paper key, and an unseen wipe order.
+remote() {
+    init
+    rm -r vault
+    for device in admin writer reader lost; do v --vault $device init; done
+    v --vault admin remote add store --name admin
+    v --vault admin remote recovery-key --write-key paper
+    for member in writer:writer reader:reader lost:admin; do
+        v --vault admin device invite --role "${member#*:}" | v --vault "${member%:*}" device join --invite-file - --name "${member%:*}"
+    done
+    seq 20000 | v --vault writer put large
+    v --vault writer rotate
+    v --vault writer sync
+    v --vault admin device revoke lost --wipe >/dev/null
+    v --vault admin remote compact >/dev/null
+    echo beta | v --vault admin put late
+    v --vault admin sync
+    echo gamma | v --vault writer put queued
+    rm ./*/reserve
+    pack remote
+}
+
 # The vault of the test vector in docs/format.md.
 vector() {
     echo 'niño-azul' >pw
@@ -158,6 +180,7 @@ vector() {
 trap '[[ ! -e /srv/pid ]] || stop' EXIT
 if ((format > 1)); then
     undo
+    remote
     exit
 fi
 certificate

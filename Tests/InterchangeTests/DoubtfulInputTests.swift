@@ -114,7 +114,7 @@ import VaultBasics
             #"""
             $ printf 'TF_VAR_db_password=x\nPLAIN=y\nhttp_proxy=z\n' | vaultctl import - --prefix app -q
             2> vaultctl: warning: line 1: `run --prefix` will rename 'TF_VAR_db_password' to 'TF_VAR_DB_PASSWORD'; \#
-            to keep its spelling, use `run --env TF_VAR_db_password=app/TF_VAR_db_password`
+            to keep its spelling, add --keep-case
             2> vaultctl: warning: line 3: `run --prefix` will rename 'http_proxy' to 'HTTP_PROXY'; ...
             $ vaultctl run --env TF_VAR_db_password=app/TF_VAR_db_password -- printenv TF_VAR_db_password
             x

@@ -1,3 +1,4 @@
+import ExportFormats
 import Interchange
 import TestSupport
 import Testing
@@ -71,7 +72,7 @@ import VaultBasics
             $ vaultctl account add -q work && printf w | vaultctl put -q -a work app/other
             $ vaultctl export --plaintext --format dotenv --prefix app
             DB_URL="it's"
-            2> vaultctl: warning: the fields of 1 item were left out
+            2> vaultctl: warning: the fields of 1 item were left out; --format csv or bitwarden keeps them
             $ vaultctl export -q --plaintext --format shell
             export APP_DB_URL='it'\''s'
             export APPLE='x'

@@ -92,7 +92,7 @@ final class Workbench {
     }
 
     /// Reduces the backup on its input to a checksum that no time or random id affects.
-    static let summarize = "age -d -i key | tar xvO --exclude='manifest*' 2>&1 | cksum"
+    static let summarize = "age -d -i key | tar xvO --exclude='manifest*' --exclude=signature.json 2>&1 | cksum"
 
     /// The drafts, journals, markers and temporary files that are lying about.
     func litter() throws -> String {

@@ -49,6 +49,8 @@ import VaultModel
             ("write", { try account.items.revert(k) }),
             ("write", { try account.items.destroy(version: 1, of: k) }),
             ("write", { try account.items.setKeep(3) }),
+            ("read", { _ = try account.items.find(Search(["k"])) }),
+            ("read", { try account.items.open([(k, nil)]) { _ in } }),
             ("write", { try account.items.purge(unchanged: [version]) }),
             ("write", { try account.items.move(k, to: item("k/moved")) }),
             ("write", { try account.items.remove(covering: [all]) }),

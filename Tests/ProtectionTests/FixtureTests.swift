@@ -47,7 +47,7 @@ import VaultBasics
             $ vaultctl get bound; vaultctl -a cron get dump | cmp - <(\(large)); vaultctl get gone 2>/dev/null
             for this device
             exit 3
-            $ echo again | vaultctl put gone; vaultctl -q rotate; vaultctl -q verify
+            $ printf again | vaultctl put gone; vaultctl -q rotate; vaultctl -q verify
             2> vaultctl: stored gone, version 3
             """)
     }

@@ -32,14 +32,18 @@ import VaultBasics
             """)
     }
 
-    @Test func rotateSaysThatItKeptTheSyncKeys() throws {
+    @Test func rotateSaysWhetherItKeptTheSyncKeys() throws {
         try sharedVault().check(
             """
-            $ vaultctl $KEY -q account add local; vaultctl $KEY rotate
+            $ vaultctl $KEY -q account add old; vaultctl $KEY rotate
+            2> vaultctl: account 'default' has new sync keys, which take over at its next `vaultctl sync`
+            2> vaultctl: replaced every key, and encrypted every value anew
+            $ vaultctl $KEY -q sync; vaultctl $KEY -q -a old remote add store --format 1; vaultctl $KEY rotate
+            2> vaultctl: account 'default' has new sync keys, ...
+            2> vaultctl: warning: account 'old' keeps its sync keys, ...
             2> vaultctl: replaced every key but the sync keys, and encrypted every value anew
-            2> vaultctl: warning: account 'default' keeps its sync keys, ...
-            $ vaultctl $KEY --json rotate --scope keys 2>/dev/null | jq -c .kept_sync_keys
-            ["default"]
+            $ vaultctl $KEY -q sync; vaultctl $KEY --json rotate --scope keys 2>/dev/null | jq -c .kept_sync_keys
+            ["old"]
             """)
     }
 

@@ -19,6 +19,7 @@ import VaultBasics
         for name in ["install", "release", "packages"] {
             try sandbox.write("Scripts/\(name).sh", Project.read("Scripts/\(name).sh"), mode: 0o755)
         }
+        try sandbox.shell("cp -r '\(Project.path("Scripts/systemd"))' Scripts").succeeded()
         try sandbox.write("my tools/bin/other", "")
         try sandbox.write("my tools/share/man/man1/vaultctl-gone.1", "")
         try sandbox.check(
@@ -34,6 +35,11 @@ import VaultBasics
             share/fish/vendor_completions.d/vaultctl.fish 644
             share/man/man1/vaultctl-run.1 644
             share/man/man1/vaultctl.1 644
+            share/systemd/user/vaultctl-backup.service 644
+            share/systemd/user/vaultctl-backup.timer 644
+            share/systemd/user/vaultctl-sync.service 644
+            share/systemd/user/vaultctl-sync.timer 644
+            share/vaultctl/vaultctl-relay.service 644
             share/zsh/site-functions/_vaultctl 644
             $ PATH="$SANDBOX/my tools/bin:$PATH"; docker-credential-vaultctl version && man -w vaultctl
             docker-credential-vaultctl ...

@@ -147,7 +147,7 @@ private let modes = ["", "--mask"]
     }
 
     @Test(arguments: modes) func filesAreSealedAndReachEveryDescendant(mode: String) throws {
-        let sandbox = try Sandbox.withVault(["small": "a\0b"], unprivileged: true)
+        let sandbox = try Sandbox.withVault(["small": "a\0b-cde"], unprivileged: true)
         var generator = SeededGenerator(seed: 1)
         let large = generator.bytes(70_000)
         try sandbox.put("large", large)
@@ -162,7 +162,7 @@ private let modes = ["", "--mask"]
         try sandbox.check(
             """
             $ vaultctl run \(mode) --file L=large --file S=small -- bash -e probe
-            3
+            7
             /memfd:vaultctl (deleted)
             400
             sealed

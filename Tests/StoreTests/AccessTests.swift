@@ -118,7 +118,7 @@ import VaultCrypto
         try team.place.startRelay()
 
         #expect(try stolen.list("\(account)/members", after: "", limit: 99).last == "\(order)")
-        #expect(try stolen.get("\(account)/members/\(order)", limit: 9999) == team.chain.link(order.number)?.bytes)
+        #expect(try stolen.get("\(account)/members/\(order)", limit: 9999) == team.chain[order]?.bytes)
         expectFailure(.denied, "revoked") { try stolen.get("\(account)/members/\(team.chain.head)", limit: 9999) }
         expectFailure(.denied, "revoked") { try stolen.get("\(account)/devices/\(laptop.id)/a", limit: 9) }
         expectFailure(.denied, "revoked") { try stolen.put("\(account)/devices/\(laptop.id)/b", [1]) }

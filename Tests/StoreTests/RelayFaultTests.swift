@@ -20,9 +20,8 @@ struct RelayFaultTests {
         // Nor will a longer branch do, on which the thief stays in.
         var branch = before
         for _ in 0..<3 {
-            let entry = Entry(after: branch.head, time: Clock.now(), author: bench.laptop.device.id, change: .close)
-            let bytes = try EpochKeys(for: .init(.random())).seal(entry, by: bench.laptop.signer, in: branch)
-            try branch.append(bytes)
+            let bytes = try bench.team.entry(.close, by: bench.laptop, after: branch).bytes
+            branch = try branch.adding(bytes)
             try bench.store.put("\(folder)/\(branch.head)", bytes)
         }
         #expect(try bench.send("GET", "list/receipts", as: bench.laptop) == "503 busy")

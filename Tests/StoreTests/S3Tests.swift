@@ -3,6 +3,7 @@ import Store
 import TestSupport
 import Testing
 import VaultBasics
+import XMLTree
 
 @Suite(.needsServers) struct S3Tests {
     @Test func refusalsSayWhatIsWrong() throws {

@@ -37,10 +37,12 @@ struct Laptop {
     let signer: Signer
     let secret: Box<Key<Authenticating>>
 
-    init(id: ID<Device> = ID()) throws {
+    /// With a `sponsor`, its id follows from that and its keys, as format 2 requires.
+    init(id: ID<Device> = ID(), under sponsor: Bytes? = nil) throws {
         (signer, secret) = try (Signer(seed: .random()), Box(.random()))
         let box = try Key<X25519>.random().publicKey
-        device = Device(id: id, membershipKey: signer.publicKey, signingKey: signer.publicKey, boxKey: box)
+        let named = { [key = signer.publicKey] in Device(id: $0, membershipKey: key, signingKey: key, boxKey: box) }
+        device = named(sponsor.map(named(id).id(under:)) ?? id)
     }
 
     var id: String { device.id.description }
@@ -53,20 +55,21 @@ typealias Ticket = Laptop
 final class Team {
     let place: TestStore
     let founder: Laptop
+    let format: Int
     private(set) var chain = Chain()
     private(set) var store: (any ObjectStore)!
 
     var account: String { chain.folder ?? "" }
 
-    convenience init(_ kind: TestStore.Kind = .relayOverDirectory, options: [String] = []) throws {
-        try self.init(at: TestStore(kind, relayOptions: options))
+    convenience init(_ kind: TestStore.Kind = .relayOverDirectory, options: [String] = [], format: Int = 1) throws {
+        try self.init(at: TestStore(kind, relayOptions: options), format: format)
     }
 
     /// Unless it `isFounded`, nothing is sent.
-    init(at place: TestStore, isFounded: Bool = true) throws {
-        (self.place, founder) = (place, try Laptop())
+    init(at place: TestStore, isFounded: Bool = true, format: Int = 1) throws {
+        (self.place, self.format, founder) = (place, format, try Laptop())
         let first = try entry(.found(founder.device), by: founder)
-        try chain.append(first.bytes)
+        chain = try chain.adding(first.bytes)
         store = try open(as: founder)
         guard isFounded else { return }
         try (store as? RelayStore)?.enrol(token: token())
@@ -83,30 +86,34 @@ final class Team {
     func relay(as laptop: Laptop) throws -> RelayStore { try #require(open(as: laptop) as? RelayStore) }
 
     /// A next entry, which is not sent.
-    func entry(_ change: Entry.Change, by author: Laptop) throws -> (name: String, bytes: Bytes) {
-        let entry = Entry(after: chain.head, time: Clock.now(), author: author.device.id, change: change)
-        let bytes = try EpochKeys(for: Box(.random())).seal(
-            entry, by: author.signer, in: chain)
+    func entry(_ change: Change, by author: Laptop, after past: Chain? = nil) throws -> (name: String, bytes: Bytes) {
+        let (chain, id) = (past ?? chain, author.device.id)
+        var entry = Entry(format: format, parents: chain.tips, time: Clock.now(), author: id, change: change)
+        let source = chain.links.first { $0.change.invitation?.id == id || $0.change.recoveryKey?.id == id }
+        entry.key = (chain.member(id)?.key ?? source)?.head ?? .none
+        entry.appointment = change.need == nil ? .none : chain.member(id)?.appointment?.head ?? .none
+        let bytes = try EpochKeys(for: [], secret: nil).seal(entry, by: author.signer, in: chain)
         return ("members/\(Head(number: entry.number, of: bytes))", bytes)
     }
 
-    func add(_ change: Entry.Change, by author: Laptop, through store: (any ObjectStore)? = nil) throws {
+    func add(_ change: Change, by author: Laptop, through store: (any ObjectStore)? = nil) throws {
         let (name, bytes) = try entry(change, by: author)
         try (store ?? self.store).put("\(account)/\(name)", bytes)
-        try chain.append(bytes)
+        chain = try chain.adding(bytes)
     }
 
-    func invite(lasting seconds: Int = 3600) throws -> Ticket {
+    func invite(lasting seconds: Int = 3600, as role: Role = .admin) throws -> Ticket {
         let ticket = try Ticket()
         let invitation = Invitation(
             id: ticket.device.id, signingKey: ticket.signer.publicKey, boxKey: ticket.device.boxKey,
-            ticketKey: ticket.signer.publicKey, expires: Clock.now() + seconds, checkpoint: .zero)
+            ticketKey: ticket.signer.publicKey, expires: Clock.now() + seconds, checkpoint: .zero, role: role)
         try add(.invite(invitation), by: founder)
         return ticket
     }
 
-    func join() throws -> (laptop: Laptop, store: RelayStore) {
-        let (ticket, laptop) = try (invite(), Laptop())
+    func join(as role: Role = .admin) throws -> (laptop: Laptop, store: RelayStore) {
+        let ticket = try invite(as: role)
+        let laptop = try Laptop(under: chain.head.digest.bytes)
         let store = try relay(as: laptop)
         try store.enrol(invitation: ticket.id, ticket: ticket.signer)
         try add(.join(laptop.device), by: ticket, through: store)
@@ -114,7 +121,7 @@ final class Team {
     }
 
     func revoke(_ laptop: Laptop) throws {
-        try add(.revoke(Revocation(device: laptop.device.id, last: .none, wipes: true)), by: founder)
+        try add(.revoke([Cut(device: laptop.device.id, ends: [:], wipes: true)]), by: founder)
     }
 
     /// A request that is signed here, with none of the product's code for that.

@@ -5,15 +5,24 @@ import VaultBasics
 
 /// A store in memory, which a test can tamper with, and which each machine may see late or in part.
 final class Cloud {
+    /// The format that an account starts in.
+    let format: Int
     var objects: [String: Bytes] = [:]
     /// The names in the order of their puts, which unlike their hashes is the same in each run of a seed.
     fileprivate(set) var order: [String] = []
     /// Segments whose put failed, and which may yet arrive.
     fileprivate(set) var inFlight: [(name: String, bytes: Bytes)] = []
 
+    /// Each segment and part of a checkpoint, with its epoch and the entries that its writer had read or put by then.
+    fileprivate(set) var sealed: [(name: String, epoch: Head, known: Set<String>)] = []
+
+    private var chains: [Set<String>: Chain] = [:]
+
+    init(format: Int = 2) { self.format = format }
+
     /// One machine's way to the store.
     final class View: ObjectStore {
-        private let cloud: Cloud
+        let cloud: Cloud
         /// Objects that have not arrived: nil for none of it, or else how many of its bytes have.
         var late: [String: Int?] = [:]
         /// A part of the names of objects that never show.
@@ -22,27 +31,36 @@ final class Cloud {
         var allowance = Int.max
         /// Whether the put of a segment fails without taking effect.
         var dropsSegments = false
+        /// Runs before each put, as another machine might.
+        var beforePut: ((String) throws -> Void)?
         private(set) var requests: [String] = []
         private(set) var written: Set<String> = []
 
-        /// The number of the latest revocation that this machine has read.
-        private var revocation = 0
+        private var entries: Set<String> = []
 
         init(_ cloud: Cloud) { self.cloud = cloud }
 
         func put(_ name: String, _ content: ObjectContent) throws {
+            try beforePut?(name)
             let bytes = try content.read(0..<content.size)
-            guard cloud.objects[name] ?? bytes == bytes else { throw HarnessError("\(name) was overwritten") }
+            let isDamaged = cloud.objects[name].map {
+                !name.hasSuffix("\(Digest(of: $0[...]))") && name.hasSuffix("\(Digest(of: bytes[...]))")
+            }
+            guard cloud.objects[name] ?? bytes == bytes || isDamaged == true else {
+                throw HarnessError("\(name) was overwritten")
+            }
             let isSegment = name.contains("/devices/")
-            if isSegment, cloud.objects[name] == nil {
-                var epoch = BinaryReader(bytes[66...], of: "a segment")
-                guard try epoch.i64() >= revocation else { throw HarnessError("a revoked device can read \(name)") }
+            if isSegment || name.contains("/checkpoints/"), cloud.objects[name] == nil {
+                var header = BinaryReader(bytes[(isSegment ? 66 : 0)...], of: "an object")
+                cloud.sealed.append((name, try header.head(), entries))
             }
             if isSegment, dropsSegments { allowance = -1 }
             // Half of the failures lose only the reply.
             if allowance > 0 || allowance == 0 && bytes.count.isMultiple(of: 2) {
                 if cloud.objects.updateValue(bytes, forKey: name) == nil { cloud.order.append(name) }
                 written.insert(name)
+                late[name] = nil
+                if name.contains("/members/") { entries.insert(name) }
             } else if isSegment {
                 cloud.inFlight.append((name, bytes))
             }
@@ -53,9 +71,7 @@ final class Cloud {
             try count("get \(name)")
             guard let bytes = visible(name) else { return nil }
             guard bytes.count <= limit else { throw VaultError.damaged("too large") }
-            if let entry = try? Entry(Signed(.membership, reading: Bytes(bytes))), case .revoke = entry.change {
-                revocation = max(revocation, entry.number)
-            }
+            if name.contains("/members/"), bytes.count == cloud.objects[name]?.count { entries.insert(name) }
             try receive(bytes, 0)
             return bytes.count
         }
@@ -97,5 +113,20 @@ final class Cloud {
         }
     }
 
-    func names(holding part: String) -> [String] { order.filter { $0.contains(part) && objects[$0] != nil } }
+    /// The chain that some of the entries make, or all.
+    func chain(of some: Set<String>? = nil) -> Chain {
+        let names = some ?? Set(objects.keys.filter { $0.utf8.dropFirst(32).starts(with: "/members/".utf8) })
+        if let known = chains[names] { return known }
+        var graph = EntryGraph()
+        for name in names.sorted() { _ = try? graph.add(objects[name] ?? []) }
+        chains[names] = Chain(graph)
+        return Chain(graph)
+    }
+
+    var size: Int { objects.values.reduce(0) { $0 + $1.count } }
+
+    func names(holding part: String) -> [String] {
+        var seen: Set<String> = []
+        return order.filter { $0.contains(part) && objects[$0] != nil && seen.insert($0).inserted }
+    }
 }

@@ -95,11 +95,11 @@ import Testing
     }
 
     /// Two vaults and their remote, as an earlier version wrote them. A new format gets a new archive beside it.
-    @Test(arguments: [1]) func anArchivedRemoteStillSyncs(format: Int) throws {
+    @Test func anArchivedRemoteStillSyncs() throws {
         let fleet = try Sandbox.fleet("a", "b", "c")
         try fleet.check(
             """
-            $ rm -r a b; tar -xzf '\(Project.path("Tests/Fixtures/remote-\(format).tar.gz"))'
+            $ rm -r a b; tar -xzf '\(Project.path("Tests/Fixtures/remote-1.tar.gz"))'
             $ for m in a b c; do $m -q remote add store; done; a -q sync 2>/dev/null; b -q sync 2>/dev/null
             exit 8
             $ faketime '2026-12-26' c -q device join --invite-file code 2>/dev/null
@@ -110,6 +110,22 @@ import Testing
             $ c history both | grep -c conflict; c --json device list | jq -r '[.devices[].state] | join(" ")'
             2
             active active wiped active
+            $ a -q remote upgrade 2>/dev/null; a -q remote compact >/dev/null; echo new | b -q put k; for m in b c; do $m -q sync; done 2>/dev/null; c get k
+            new
+            """)
+    }
+
+    @Test func anArchivedTeamStillSyncs() throws {
+        try Sandbox.fleet().check(
+            """
+            $ tar -xzf '\(Project.path("Tests/Fixtures/remote-2.tar.gz"))'; export VAULTCTL_PASSCODE_FILE=key XDG_STATE_HOME=$PWD/state; v() { vaultctl -q --vault "$@"; }; v new init; v new remote recover store --key-file paper --name new; for m in writer admin reader lost; do v $m remote add store; v $m sync 2>/dev/null; echo $?; done; for m in admin reader; do v $m list | xargs; v $m get large | cmp - <(seq 20000); done; v new --json device list | jq -r '[.devices[] | .role + " " + .state] | join(", ")'
+            0
+            0
+            0
+            9
+            large late queued
+            large late queued
+            admin active, writer active, reader active, admin wiped, admin active
             """)
     }
 }

@@ -87,7 +87,7 @@ import Testing
 
     @Test func theGuideDoesWhatItSays() throws {
         let relay = try TestStore(.relayOverDirectory)
-        let fleet = try Sandbox.fleet("laptop", "desktop", "ci")
+        let fleet = try Sandbox.fleet("laptop", "desktop", "ci", "spare")
         try fleet.write("token", relay.sandbox.read("token"))
         fleet.environment["OLD_PIN"] = "sha256//" + String(repeating: "A", count: 43) + "="
         fleet.environment["NEW_PIN"] = relay.pin
@@ -102,7 +102,7 @@ import Testing
             return "$ set -e; { \(command.replacing("exit ", with: "status ")); } 2>>log"
         }
         #expect(try fleet.check(lines.joined(separator: "\n")).count > 25)
-        let wrongPin = try fleet.shell("ci -a team remote add \(relay.url) --pin $OLD_PIN && ci -a team sync")
+        let wrongPin = try fleet.shell("desktop -a own remote add \(relay.url) --pin $OLD_PIN && desktop -a own sync")
         #expect(wrongPin.status == 7 && wrongPin.stderr.contains("matches no pin"))
     }
 }

@@ -1,4 +1,6 @@
+import Membership
 import TestSupport
+import VaultBasics
 
 /// What users did and saw, from which follows what must be left in the end. It knows nothing of version graphs.
 struct History {
@@ -7,25 +9,33 @@ struct History {
         let made: String?
         let replaced: [String]
         var life: Int
-        var wasSent = false
-        /// Whether it reached the others before its device was revoked.
-        var isSafe = false
+        /// For each membership of its machine, where that device's feeds stood when a sync had first sent it.
+        var sent: [Int: [ID<Feed>: Int]] = [:]
     }
 
     private var events: [Event] = []
+
+    var last: String { events.last.map { "\($0.name) = \($0.made ?? "nothing") over \($0.replaced)" } ?? "" }
 
     mutating func note(_ name: String, making made: String? = nil, replacing replaced: [String] = [], life: Int) {
         events.append(Event(name: name, made: made, replaced: replaced, life: life))
     }
 
-    mutating func noteSent(by life: Int) { update(life) { $0.wasSent = true } }
-    mutating func end(_ life: Int, keepingSent: Bool) {
-        update(life) { $0.isSafe = $0.isSafe || $0.wasSent && keepingSent }
+    mutating func noteSent(by life: Int, upTo heads: [ID<Feed>: Int]) {
+        update(life) { $0.sent[life] = $0.sent[life] ?? heads }
     }
-    mutating func carry(from old: Int, to new: Int) { update(old) { ($0.life, $0.wasSent) = (new, false) } }
+    mutating func carry(from old: Int, to new: Int) { update(old) { $0.life = new } }
 
-    func check(_ state: [String: [String]], survivors: Set<Int>) throws {
-        let counts = { (event: Event) in event.isSafe || survivors.contains(event.life) }
+    func check(_ state: [String: [String]], survivors: Set<Int>, chain: Chain) throws {
+        // A change counts if its machine is still in and was never cut, or if no cut has refused any segment up to it.
+        let counts = { (event: Event) in
+            survivors.contains(event.life)
+                || event.sent.values.contains { heads in
+                    !heads.isEmpty
+                        && heads.allSatisfy { id, head in chain.feed(id).map { $0.end?.number ?? .max >= head } == true
+                        }
+                }
+        }
         for (index, event) in events.enumerated() where counts(event) {
             guard let value = event.made, !value.hasPrefix("brief"), state[event.name]?.contains(value) != true else {
                 continue

@@ -3,18 +3,19 @@ import Sync
 import TestSupport
 import Testing
 import VaultBasics
-import VaultItems
+import VaultModel
 
 @Suite struct HostileStoreTests {
     /// Machine `b` is behind by a join, an edit, a large value, and a move that the third device made on top of them.
     private struct Scene {
-        let cloud = Cloud()
+        let cloud: Cloud
         let a: Machine, b: Machine
         /// Each state that the account has really been in.
         var states: [[String: [String]]] = []
         let news: [String]
 
-        init() throws {
+        init(format: Int) throws {
+            cloud = Cloud(format: format)
             let group = try Machine.group("a", "b", on: cloud)
             (a, b) = (group[0], group[1])
             try a.put("k", "1")
@@ -36,8 +37,8 @@ import VaultItems
         }
     }
 
-    @Test func whateverIsDoneToAnObjectCausesAnErrorOrAWait() throws {
-        let scene = try Scene()
+    @Test(arguments: [1, 2]) func whateverIsDoneToAnObjectCausesAnErrorOrAWait(format: Int) throws {
+        let scene = try Scene(format: format)
         let honest = scene.cloud.objects
         #expect(scene.news.count == 8)
         for (index, name) in scene.news.enumerated() {
@@ -66,8 +67,8 @@ import VaultItems
         }
     }
 
-    @Test func aRollbackIsAnErrorAndDeletesNothing() throws {
-        let scene = try Scene()
+    @Test(arguments: [1, 2]) func aRollbackIsAnErrorAndDeletesNothing(format: Int) throws {
+        let scene = try Scene(format: format)
         try scene.b.put("own", "5")
         try scene.b.sync()
         let (honest, state) = try (scene.cloud.objects, scene.b.state())
@@ -109,7 +110,7 @@ import VaultItems
             #expect(try failure { try b.sync() }?.reason == "copied")
             #expect(try a.sync().problems.first?.problem.contains("two different histories") == true)
             #expect(try failure { try a.revoke(b) }?.remedy.contains("--discard") == true)
-            _ = try a.shared().revoke("b", wiping: false, discarding: true)
+            _ = try a.shared().revoke("b", on: RevocationTerms(discards: true))
             #expect(try a.verdict() == nil)
         } else {
             #expect(try failure { try copy.sync() }?.reason == "copied")
@@ -121,8 +122,8 @@ import VaultItems
         #expect(try copy.state() == ["k": ["copy", "original"]])
     }
 
-    @Test func aForkOfTheMembershipStopsEveryoneUntilABranchIsDeleted() throws {
-        let group = try Machine.group("a", "b", "c")
+    @Test func aForkOfFormatOneStopsEveryoneUntilABranchIsDeleted() throws {
+        let group = try Machine.group("a", "b", "c", on: Cloud(format: 1))
         let (a, b, c) = (group[0], group[1], group[2])
         _ = try a.invite()
         b.view.late[a.cloud.names(holding: "/members/").last!] = .some(nil)

@@ -1,5 +1,6 @@
+import Membership
 import Store
-import Sync
+import SyncFormats
 import TestSupport
 import VaultBackup
 import VaultBasics
@@ -9,6 +10,8 @@ import VaultItems
 import VaultKeystore
 import VaultModel
 import VaultSystem
+
+@testable import Sync
 
 func item(_ text: String) throws -> ItemName { try ItemName(text) }
 
@@ -22,6 +25,8 @@ final class Machine: DeviceSecretStore {
     let name: String
     let cloud: Cloud
     let view: Cloud.View
+    /// Its ways to other stores, by their addresses.
+    var elsewhere: [String: Cloud.View] = [:]
     var disk: SimulatedDisk
     var time = 1_800_000_000
     /// How far `time` has been moved, as opposed to having passed.
@@ -71,11 +76,25 @@ final class Machine: DeviceSecretStore {
 
     func losePower(_ cut: PowerCut) { (disk, boot) = (disk.after(cut), boot + 1) }
 
-    func vault() throws -> OpenVault {
-        try OpenVault(in: disk.root, credentials: CredentialSource(key), environment: environment)
+    func vault(withCredential: Bool = true) throws -> OpenVault {
+        try OpenVault(
+            in: disk.root, credentials: CredentialSource(withCredential ? key : nil), environment: environment)
     }
     func account() throws -> OpenAccount { try vault().account() }
-    func shared() throws -> SharedAccount { try SharedAccount(account()) { [view] _, _, _ in view } }
+    func shared() throws -> SharedAccount { try SharedAccount(account(), connect: connect) }
+    var connect: Connector { { [view, elsewhere] address, _, _ in elsewhere[address.description] ?? view } }
+
+    /// All of its keys and sync state, as altered code would have them.
+    func device() throws -> LocalDevice {
+        guard let device = try LocalDevice(of: Replica(account()), connect: connect) else {
+            throw HarnessError("no remote")
+        }
+        return device
+    }
+
+    func settings(_ path: String = "/cloud") throws -> RemoteSettings {
+        RemoteSettings(try StoreAddress(path, endpoint: nil, region: nil), deviceName: name)
+    }
 
     /// A machine with this one's backup.
     func restored() throws -> Machine {
@@ -89,12 +108,14 @@ final class Machine: DeviceSecretStore {
     }
 
     func found() throws {
-        try shared().setRemote(RemoteSettings(StoreAddress("/cloud", endpoint: nil, region: nil), deviceName: name))
+        var settings = try settings()
+        settings.format = cloud.format
+        try shared().setRemote(settings)
         try sync()
     }
 
-    func invite(days: Int = 30) throws -> InvitationCode {
-        try InvitationCode(in: shared().invite(for: Period(seconds: days * 86400)).code.text())
+    func invite(as role: Role = .admin, days: Int = 30) throws -> InvitationCode {
+        try InvitationCode(in: shared().invite(as: role, for: Period(seconds: days * 86400)).code.text())
     }
 
     @discardableResult func join(_ code: InvitationCode, merging: Bool = false) throws -> SyncReport {
@@ -108,8 +129,48 @@ final class Machine: DeviceSecretStore {
         do { return try sync().problems.first?.kind } catch let error as VaultError { return error.kind }
     }
 
-    @discardableResult func revoke(_ other: Machine, wiping: Bool = false) throws -> RevocationReport {
-        try shared().revoke(other.name, wiping: wiping)
+    @discardableResult func revoke(_ other: Machine, wiping: Bool = false, discarding: Bool = false) throws
+        -> RevocationReport
+    {
+        try shared().revoke(other.name, on: RevocationTerms(wipes: wiping, discards: discarding))
+    }
+
+    /// A new machine that has joined by this one's invitation.
+    func admit(_ name: String, as role: Role = .admin) throws -> Machine {
+        let machine = try Machine(name, on: cloud)
+        try machine.join(invite(as: role))
+        return machine
+    }
+
+    func makePaperKey(replacing old: PaperKey? = nil) throws -> PaperKey {
+        var key: PaperKey?
+        try shared().makeRecoveryKey(replacing: old) { key = try PaperKey(in: $0) }
+        guard let key else { throw HarnessError("no key was saved") }
+        return key
+    }
+
+    /// Returns the names of the devices that it revoked.
+    @discardableResult func recover(with key: PaperKey) throws -> [String] {
+        try shared().recover(at: settings(), with: key, merging: false).revoked.compactMap(\.name).sorted()
+    }
+
+    /// The name and role of each device that is in, as of the last sync.
+    func team() throws -> [String] {
+        try DeviceListing(local: device()).devices().filter { $0.state == .active }.map {
+            "\($0.name ?? "?") \($0.role)"
+        }.sorted()
+    }
+
+    /// Hides from this machine every object that `body` puts, until `catchUp`.
+    func missing(_ body: () throws -> Void) rethrows {
+        let known = cloud.order.count
+        try body()
+        for name in cloud.order[known...] { view.late[name] = .some(nil) }
+    }
+
+    @discardableResult func catchUp() throws -> VaultError.Kind? {
+        view.late = [:]
+        return try verdict()
     }
 
     func put(_ name: String, _ value: String, _ adjust: (inout PutOptions) throws -> Void = { _ in }) throws {

@@ -1,11 +1,13 @@
 import Membership
-import Sync
+import SyncFormats
 import TestSupport
 import Testing
 import VaultBasics
 import VaultCore
 import VaultCrypto
 import VaultPolicy
+
+@testable import Sync
 
 @Suite struct MembershipTests {
     private let a: Machine, b: Machine, thief: Machine
@@ -18,20 +20,10 @@ import VaultPolicy
         for machine in group { try machine.sync() }
     }
 
-    /// Hides from `machine` every object that `body` puts.
-    private func unseen(by machine: Machine, _ body: () throws -> Void) rethrows {
-        let known = cloud.order.count
-        try body()
-        for name in cloud.order[known...] { machine.view.late[name] = .some(nil) }
-    }
-
     /// The segments that open with any key that `machine` can get from the whole store, read as docs/sync.md says.
     private func segments(openTo machine: Machine) throws -> Set<String> {
-        var chain = Chain()
-        for name in cloud.names(holding: "/members/") { try chain.append(cloud.objects[name]!) }
-        let root = try #require(try Replica(machine.account()).root())
-        let epochs = EpochKeys(for: Box(try root.value.hkdf(info: "vaultctl/1/sync box")))
-        let keys = (1...chain.head.number).compactMap { try? epochs.key($0, in: chain) }
+        let (chain, epochs) = (cloud.chain(), try machine.device().epochs)
+        let keys = try chain.links.compactMap { try epochs.key(of: $0, in: chain) }
         let headerSize = 10 + 16 + 40 + 40
         return Set(
             try cloud.names(holding: "/devices/").filter { name in
@@ -62,7 +54,7 @@ import VaultPolicy
     }
 
     @Test func nothingThatARevokedDeviceWritesLaterIsAccepted() throws {
-        try unseen(by: thief) { try a.revoke(thief) }
+        try thief.missing { try a.revoke(thief) }
         try b.sync()
         try thief.remove("k")
         try thief.put("planted", "v")
@@ -72,15 +64,15 @@ import VaultPolicy
     }
 
     @Test func aThiefsCounterOrderWipesNothing() throws {
-        try unseen(by: thief) { try a.revoke(thief) }
+        try thief.missing { try a.revoke(thief) }
         try thief.revoke(b, wiping: true)
-        #expect(try [a.verdict(), b.verdict()] == [nil, .conflict])
+        #expect(try [a.verdict(), b.verdict()] == [nil, nil])
         #expect(try b.get("k") == "before")
     }
 
     @Test func aHiddenRevocationStopsSendingOnceALaterSegmentShows() throws {
         try a.put("k", "early")
-        try unseen(by: b) { try a.sync() }
+        try b.missing { try a.sync() }
         try a.revoke(thief)
         b.view.late[cloud.names(holding: "/members/").last!] = .some(nil)
         try b.put("k", "after")
@@ -101,14 +93,14 @@ import VaultPolicy
     @Test func aNameThatIsAnotherDevicesIDRevokesNeither() throws {
         let id = try b.shared().summary().device
         try Machine(id.short, on: cloud).join(a.invite())
-        #expect(try failure { try a.shared().revoke(id.short, wiping: true) }?.kind == .usage)
-        #expect(try a.shared().revoke(id.description, wiping: false).device.name == "b")
+        #expect(try failure { try a.shared().revoke(id.short, on: RevocationTerms(wipes: true)) }?.kind == .usage)
+        #expect(try a.shared().revoke(id.description, on: RevocationTerms()).device.name == "b")
     }
 
     @Test func whatWasAcceptedTooLateIsPassedOnOnlyWhenVouchedFor() throws {
         try thief.put("k", "late")
         for machine in [thief, b] { try machine.sync() }
-        _ = try a.shared().revoke("thief", wiping: false, discarding: true)
+        _ = try a.shared().revoke("thief", on: RevocationTerms(discards: true))
         #expect(try b.sync().disputed.map(\.description) == ["k"])
         #expect(try failure { try b.invite() }?.kind == .conflict)
         #expect(try a.verdict() == nil && a.get("k") == "before")
@@ -145,7 +137,7 @@ import VaultPolicy
         try Machine("d", on: cloud).join(used)
         #expect(try refusal(used, 0) == "the invitation has been used")
         #expect(try refusal(brief, 2)?.hasPrefix("the invitation expired") == true)
-        _ = try b.shared().revoke(withdrawn.id.short, wiping: false)
+        _ = try b.shared().revoke(withdrawn.id.short, on: RevocationTerms())
         #expect(try refusal(withdrawn, 0) == "the invitation has expired or was withdrawn")
         let stolen = try thief.invite()
         try a.revoke(thief)

@@ -12,14 +12,15 @@ import VaultSystem
         var totals: [String: Int] = [:]
         for seed in Self.seeds {
             let simulation = Simulation(seed: seed)
-            #expect(throws: Never.self, "seed \(seed)") { try simulation.run(steps: 80) }
+            do { try simulation.run(steps: 80) } catch { Issue.record("seed \(seed): \(error)\n\(simulation.story)") }
             totals.merge(simulation.counts, uniquingKeysWith: +)
         }
         print("seeds \(Self.seeds):", totals.sorted { $0.key < $1.key }.map { "\($1) \($0)" }.joined(separator: ", "))
         guard Self.seeds.count >= 20 else { return }
         for event in [
             "conflicts", "crashes", "disputes", "double sealings", "joins", "removals", "resolutions", "revocations",
-            "waits", "wipes",
+            "waits", "wipes", "compactions", "forks", "new keys", "recoveries", "role changes", "secrecy checks",
+            "upgrades",
         ] {
             #expect(totals[event] != nil, "no run had any \(event)")
         }

@@ -303,7 +303,8 @@ class Account:
         if b"sync/state/remote" not in self.settings:
             return None
         fields = Fields(self.settings[b"sync/state/remote"])
-        assert fields.int(1) == 1
+        sync_format = fields.int(1)
+        assert sync_format in (1, 2)
         remote = {name: fields.text() for name in ("url", "endpoint", "region", "authority")}
         fields.list(fields.text)
         if sealed := fields.bytes():
@@ -311,6 +312,8 @@ class Account:
             remote["credentials"] = [kept.text(), kept.bytes().decode(), kept.text()]
             kept.end()
         fields.raw(16 + 32 + 32 + 16 + 1 + 4)
+        if sync_format == 2:
+            fields.list(lambda: fields.raw(8 + 32))
         fields.end()
         queue = sorted(key[7:] for key in self.settings if key.startswith(b"queued/"))
         remote["queued"] = [["value", "removal"][key[0]] + " " + key[1:-9].decode() for key in queue]

@@ -28,7 +28,7 @@ enum ColumnRole: String, CaseIterable {
         case .username: ["username", "loginusername", "loginname", "login", "user", "userid"]
         case .url: ["url", "loginuri", "website", "uri", "hostname", "site"]
         case .notes: ["notes", "note", "comments", "comment", "extra"]
-        case .totp: ["totp", "logintotp", "otpauth", "otp", "otpsecret"]
+        case .totp: ["totp", "logintotp", "otpauth", "otp", "otpsecret", "otpurl"]
         }
     }
 

@@ -2,17 +2,17 @@ import VaultBasics
 
 /// Turns the cells under a row of headings into an entry.
 struct Columns {
-    /// Programs whose exports need special handling. Each is recognized by its headings.
-    enum Exporter { case keePass1, keePassXC, bitwarden, lastPass, enpass, other }
-
     let exporter: Exporter
     let count: Int
     private let indices: [ColumnRole: Int]
+    private let headings: [String]
     private let simplified: [String]
     /// The columns that become fields, those with a role first so that they get the plain key.
     private let fields: [(index: Int, key: String)]
     /// Whether every folder starts with the name of the database's root group.
     var dropsRootFolder = false
+    /// Whether the manager's own reader takes each row, and makes folders of its vaults or categories.
+    private var usesManager: Bool
     /// Further columns with the password's own heading.
     private let passwordRepeats: [Int]
     /// What to tell the user, if an unused column may be the real name or password.
@@ -33,26 +33,33 @@ struct Columns {
         if indices[.title] ?? indices[.url] == nil, labelSuffices || indices[.username] != nil {
             indices[.title] = ColumnRole.labels.lazy.compactMap(simplified.firstIndex).first
         }
-        guard let password = indices[.password], indices[.title] ?? indices[.url] ?? indices[.username] != nil else {
+        exporter = Exporter(simplified: simplified)
+        // A list of JSON objects without passwords is read by path.
+        usesManager = exporter == .dashlaneWithoutPasswords && labelSuffices
+        let password = indices[.password]
+        guard usesManager || password != nil && indices[.title] ?? indices[.url] ?? indices[.username] != nil else {
             return nil
         }
-        passwordRepeats = simplified.indices.filter { $0 != password && simplified[$0] == simplified[password] }
-        let signs: [(Exporter, [String])] = [
-            (.keePass1, ["account", "loginname", "website"]), (.bitwarden, ["loginpassword"]),
-            (.keePassXC, ["group", "title", "username", "url", "notes"]), (.lastPass, ["grouping", "extra"]),
-        ]
-        let isEnpass =
-            simplified.starts(with: ["title", "field", "value", "field", "value"])
-            && simplified.dropFirst().allSatisfy(["field", "value", "", "note", "notes"].contains)
-        exporter = isEnpass ? .enpass : signs.first { $1.allSatisfy(simplified.contains) }?.0 ?? .other
+        passwordRepeats =
+            password.map { first in
+                simplified.indices.filter { $0 != first && simplified[$0] == simplified[first] }
+            } ?? []
         count = headings.count
         fields =
             ColumnRole.fields.compactMap { role in indices[role].map { ($0, role.rawValue) } }
             + headings.indices.filter { !indices.values.contains($0) }.map { index in
                 (index, headings[index].trimmed.isEmpty ? "column-\(index + 1)" : headings[index].trimmed)
             }
-        (self.indices, self.simplified) = (indices, simplified)
-        warning = warningAboutUnusedColumns(password: password, headings)
+        (self.indices, self.headings, self.simplified) = (indices, headings, simplified)
+        warning = password.flatMap(warningAboutUnusedColumns)
+    }
+
+    /// Takes up the manager's own folders if the user has named its format, and otherwise says how to get them.
+    mutating func choose(_ asked: ImportFormat?) {
+        guard let (heading, format) = exporter.optionalFolders else { return }
+        usesManager = asked == format
+        guard asked == nil else { return }
+        warning = "the column \(heading.quoted) is a field; add `--format \(format)` to make it the folder"
     }
 
     /// Whether another column names the field that `value` holds, so that `value` need not be the password.
@@ -61,7 +68,7 @@ struct Columns {
             && simplified.contains(where: ["field", "fieldname", "attribute", "property"].contains)
     }
 
-    private func warningAboutUnusedColumns(password: Int, _ headings: [String]) -> String? {
+    private func warningAboutUnusedColumns(password: Int) -> String? {
         let unused = headings.indices.filter { !indices.values.contains($0) && !simplified[$0].isEmpty }
         if ["secret", "value"].contains(simplified[password]),
             let rival = unused.first(where: { simplified[$0].hasPrefix("pass") || simplified[$0].hasSuffix("password") }
@@ -87,7 +94,8 @@ struct Columns {
 
     /// Whether `cells` repeat the header.
     func repeats(in cells: [String]) -> Bool {
-        guard let index = indices[.password], index < cells.count, cells[index].utf8.count < 20 else { return false }
+        let index = indices[.password] ?? 0
+        guard index < cells.count, cells[index].utf8.count < 20 else { return false }
         return cells[index].utf8.first.map { $0 | 0x20 } == simplified[index].utf8.first
             && cells.lazy.map(ColumnRole.simplified).elementsEqual(simplified)
     }
@@ -98,7 +106,9 @@ struct Columns {
             cell.utf8.count == 8 && cell.utf8.first.map { $0 | 0x20 } == UInt8(ascii: "p")
                 && cell.lowercased() == "password"
         }
-        guard exporter != .enpass, let index = cells.firstIndex(where: isPassword), index != indices[.password] else {
+        guard exporter != .enpass, exporter != .vaultctl, let index = cells.firstIndex(where: isPassword),
+            index != indices[.password]
+        else {
             return false
         }
         return cells.count { ColumnRole(heading: $0) != nil } >= min(3, cells.count) && Columns(headings: cells) != nil
@@ -109,6 +119,10 @@ struct Columns {
         guard exporter != .enpass, cell(.password, in: cells)?.isEmpty ?? true,
             ColumnRole.fields.allSatisfy({ cell($0, in: cells)?.isEmpty ?? true })
         else { return false }
+        return Self.holdsOnlyTotals(cells)
+    }
+
+    static func holdsOnlyTotals(_ cells: [String]) -> Bool {
         let isTotal = ["total", "totals", "subtotal", "sum"].contains(ColumnRole.simplified(cells[0]))
         return cells.dropFirst(isTotal ? 1 : 0).allSatisfy { cell in
             cell.utf8.allSatisfy { " -".utf8.contains($0) || isTotal && ($0.isDigit || ".,".utf8.contains($0)) }
@@ -116,7 +130,8 @@ struct Columns {
     }
 
     func record(_ cells: [String], at place: InputLocation, noting notes: ImportNotices) throws -> Record {
-        if exporter == .enpass { return try Self.record(pairs: cells, at: place) }
+        if exporter == .enpass { return try Enpass.record(pairs: cells, at: place) }
+        let cells = exporter == .roboForm ? cells.map(RoboForm.unescaped) : cells
         let password = cell(.password, in: cells)
         let others = passwordRepeats.lazy.prefix { $0 < cells.count }.map { cells[$0] }
         guard others.allSatisfy({ $0.isEmpty || $0.bytes == password?.bytes }) else {
@@ -124,18 +139,32 @@ struct Columns {
                 place, "two columns have the password's heading, and they differ",
                 remedy: "call the one with the passwords `password`, and rename the other")
         }
+        if indices[.password] != nil, let warning = exporter.warning(aboutPassword: password) {
+            notes.warnings.add(place, warning)
+        }
+        if usesManager { return try managersRecord(cells, at: place) }
         var record = Record(place, value: password?.bytes ?? [])
-        if let warning = passwordWarning(for: password) { notes.warnings.add(place, warning) }
         // The prefix keeps the work in proportion to the row's width, however wide the header is.
         for (index, key) in fields.prefix(cells.count + ColumnRole.allCases.count)
-        where index < cells.count && !cells[index].isEmpty {
-            if exporter == .bitwarden, simplified[index] == "fields" {
+        where index < cells.count && !cells[index].isEmpty && !isFormCell(index) {
+            if exporter == .vaultctl, simplified[index] == OwnExport.simplifiedFieldsHeading {
+                try OwnExport.addFields(cells[index], to: &record)
+            } else if exporter == .bitwarden, simplified[index] == "fields" {
                 try addCustomFields(cells[index], to: &record)
             } else if exporter == .lastPass, key == "url", cells[index] == "http://sn" {
                 try record.add("type", "note")
             } else {
                 try record.add(key, cells[index])
             }
+        }
+        if exporter.hasRaggedRows {
+            let form = cells.indices.filter(isFormCell).map { cells[$0] }
+            try RoboForm.addFields(form, isOlderForm: exporter == .olderRoboForm, to: &record)
+        }
+        if exporter == .vaultctl {
+            record.title = cell(.title, in: cells) ?? ""
+            record.folder = OwnExport.folder(ofGroup: cell(.folder, in: cells) ?? "")
+            return record
         }
         if indices[.title] != nil {
             record.title = cell(.title, in: cells)?.trimmed ?? ""
@@ -147,30 +176,34 @@ struct Columns {
         return record
     }
 
-    /// Enpass writes a title, any number of field names each followed by its value, and a note.
-    private static func record(pairs cells: [String], at place: InputLocation) throws -> Record {
-        var record = Record(place, title: cells[0].trimmed)
-        var rest = cells.dropFirst()
-        while rest.last?.isEmpty == true { rest.removeLast() }
-        while let key = rest.popFirst() {
-            guard let value = rest.popFirst() else {
-                // A name whose value is empty would also be left over here, but then two empty cells follow it.
-                let isEmptyField = cells.count - rest.startIndex >= 2 && ColumnRole(heading: key) != nil
-                if !isEmptyField { try record.add(ColumnRole.notes.rawValue, key) }
-                break
-            }
-            if ColumnRole(heading: key) == .password, record.size == 0 {
-                record.content = .bytes(value.bytes)
-            } else if !value.isEmpty || ColumnRole(heading: key) == nil && !key.isEmpty {
-                try record.add(ColumnRole.fieldKey(for: key), value)
-            }
+    /// RoboForm has one heading for all the fields of a web form, so the cells after the first have none.
+    private func isFormCell(_ index: Int) -> Bool {
+        exporter.hasRaggedRows
+            && (index >= count || simplified[index].isEmpty || simplified[index].hasPrefix("rffields"))
+    }
+
+    private func managersRecord(_ cells: [String], at place: InputLocation) throws -> Record {
+        // The readers know these headings by their simplified spelling. Any other stays as it is.
+        let known = ["type", "category", "vault", "email", "createtime", "modifytime"]
+        let members = zip(headings.indices, cells).map { index, cell in
+            let isKnown = known.contains(simplified[index]) || ColumnRole(heading: simplified[index]) != nil
+            return JSON.Member(isKnown ? simplified[index] : headings[index].trimmed, JSON(cell))
         }
-        return record
+        var row = UnreadMembers(.object(members))
+        var entry = ManagerEntry(place)
+        if exporter == .protonPass {
+            ProtonPass.read(row: &row, into: &entry)
+        } else {
+            Dashlane.read(&row, type: row.text("type") ?? (exporter == .dashlane ? "login" : "note"), into: &entry)
+        }
+        entry.addRest(of: row)
+        return try entry.record()
     }
 
     private func setFolder(_ text: String, of record: inout Record) throws {
         var path = text.bytes[...]
-        if exporter == .lastPass { path = text == "(none)" ? [] : path.map { $0 == .backslash ? .slash : $0 }[...] }
+        if exporter == .lastPass, text == "(none)" { path = [] }
+        if exporter == .lastPass || exporter == .roboForm { path = path.map { $0 == .backslash ? .slash : $0 }[...] }
         if dropsRootFolder { path = path.drop { $0 != .slash } }
         if let index = indices[.folder], simplified[index] == "collections", path.contains(UInt8(ascii: ",")) {
             path = path.prefix { $0 != UInt8(ascii: ",") }
@@ -192,24 +225,6 @@ struct Columns {
             }
         }
         for (key, value) in custom { try record.add(key, value.string) }
-    }
-
-    /// A warning if the exporter or a spreadsheet may have altered the password. It is stored unchanged.
-    private func passwordWarning(for password: String?) -> String? {
-        guard let text = password?.utf8 else { return "the row ends before its password, so the value is empty" }
-        if exporter == .lastPass, ["&amp;", "&lt;", "&gt;", "&quot;", "&#39;"].contains(where: text.holds) {
-            return "the password holds an HTML entity, which LastPass may have put there; it was kept as it is"
-        }
-        let isRounded =
-            text.first?.isDigit == true && text.holds("E+")
-            && text.allSatisfy { $0.isDigit || ".,E+".utf8.contains($0) }
-        if isRounded || password == "#NAME?" {
-            return "the password looks as if a spreadsheet took it for a number or a formula; it was kept as it is"
-        }
-        if text.first == .space || text.last == .space {
-            return "the password starts or ends with a space, which was kept"
-        }
-        return nil
     }
 }
 

@@ -98,15 +98,15 @@ extension Encryption {
     static let dotenvVault = Self(
         kind: "a file encrypted with dotenv-vault", remedy: piping("dotenv-vault decrypt KEY"),
         starts: ["#/-------------------.env.vault".bytes])
+    static let sops = Self(
+        kind: "a file encrypted with sops", remedy: piping("sops -d --output-type json FILE"),
+        values: ["ENC[AES256_GCM,"], keys: ["sops", "lastmodified", "mac"])
     private static let inline = Self(
         kind: "a file with values encrypted by ansible-vault", remedy: "decrypt each with `ansible-vault decrypt`",
         isConclusive: false)
 
     private static let all: [Self] = [
-        openPGP, dotenvVault,
-        Self(
-            kind: "a file encrypted with sops", remedy: piping("sops -d --output-type json FILE"),
-            values: ["ENC[AES256_GCM,"], keys: ["sops", "lastmodified", "mac"]),
+        openPGP, dotenvVault, sops,
         Self(kind: "a file encrypted with dotenvx", remedy: piping("dotenvx get -f FILE"), values: ["encrypted:B"]),
         Self(kind: "a file encrypted with ejson", remedy: piping("ejson decrypt FILE"), values: ["EJ[1:"]),
         Self(
@@ -125,7 +125,7 @@ extension Encryption {
             remedy: "docs/import.md shows how to decrypt it safely with `openssl enc -d`",
             starts: ["Salted__".bytes, "U2FsdGVkX1".bytes]),
         Self(
-            kind: "a KeePass database", remedy: piping("keepassxc-cli export -f csv FILE"),
+            kind: "a KeePass database", remedy: piping("keepassxc-cli export FILE"),
             starts: [[0x03, 0xd9, 0xa2, 0x9a]]),
         Self(
             kind: "an encrypted GNOME keyring", remedy: "read it with `secret-tool`",

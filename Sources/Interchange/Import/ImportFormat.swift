@@ -1,41 +1,53 @@
 import VaultBasics
 
-package enum ImportFormat: String, CaseIterable, Sendable {
+package enum ImportFormat: String, CaseIterable, Sendable, CustomStringConvertible {
     case dotenv
     case csv
     case json
     case bitwarden
+    case keePassXML = "keepass-xml"
+    case onePassword = "1password"
+    case protonPass = "protonpass"
+    case dashlane
+    case enpass
+    case keeper
+    case roboForm = "roboform"
     case directory
     case pass
 
     private static let jsonLimit = 128 << 20
 
-    /// Files that people mistake for an export: their first bytes, their description, and what to do instead.
-    private static let others: [(magic: Bytes, kind: String, remedy: String)] = [
-        ([0x50, 0x4b, 3, 4], "a zip file, such as a workbook or a .1pux export", "export or save it as CSV"),
-        ([0xd0, 0xcf, 0x11, 0xe0], "an Excel workbook", "save it as CSV"),
-        ([0x1f, 0x8b], "compressed", "run `zcat FILE | vaultctl import -`"),
-        ("<?xml".bytes, "XML", "export it as CSV"),
-        ("-----BEGIN ".bytes, "a key or a certificate", "`vaultctl put NAME --file PATH` stores it"),
-    ]
+    package var description: String { rawValue }
 
-    static func read(_ open: @escaping () throws -> any ByteSource, fileName: String, as format: Self?) throws
-        -> (Self, any RecordSource)
+    /// The reader of a manager's JSON. Each of these managers writes CSV too.
+    private var jsonReader: (any ManagerJSON.Type)? {
+        switch self {
+        case .onePassword: OnePassword.self
+        case .protonPass: ProtonPass.self
+        case .dashlane: Dashlane.self
+        case .enpass: Enpass.self
+        case .keeper: Keeper.self
+        default: nil
+        }
+    }
+
+    static func read(
+        _ open: @escaping () throws -> any ByteSource, fileName: String, as format: Self?, encoding: String?
+    )
+        throws -> (Self, any RecordSource)
     {
         let start = try open().read(upTo: Encryption.searchLimit)
         if let encryption = Encryption.starting(start) { throw encryption.error }
-        if let other = others.first(where: { start.starts(with: $0.magic) }) {
-            throw VaultError(.usage, "this is \(other.kind), which cannot be imported", remedy: other.remedy)
-        }
+        try OtherFile.refuse(start, named: fileName)
         var head = start
         do {
-            let input = try TextInput(open: open)
+            let input = try encoding.map { try TextInput(open: open, encoding: $0) } ?? TextInput(open: open)
             head = try input.read().read(upTo: CSVHeader.searchLimit)
             if let encryption = Encryption.starting(head) { throw encryption.error }
             return try read(input, head: head, fileName: fileName, as: format)
         } catch let error as VaultError where error.kind == .usage {
             // Encryption explains a file that cannot be parsed, such as YAML or INI from sops, better than a line does.
-            guard CSVHeader(in: head) == nil,
+            guard CSVHeader(in: head) == nil, !isXML(head),
                 let encryption = Encryption.ofFile(head, named: fileName)
             else { throw error }
             throw encryption.isConclusive
@@ -43,19 +55,31 @@ package enum ImportFormat: String, CaseIterable, Sendable {
         }
     }
 
-    private static func read(_ input: TextInput, head: Bytes, fileName: String, as format: Self?) throws
+    private static func read(_ input: TextInput, head: Bytes, fileName: String, as asked: Self?) throws
         -> (Self, any RecordSource)
     {
         let (found, source): (Self, any RecordSource)
         var suspected = Encryption.suggested(by: fileName)
-        switch try format ?? detect(head, fileName: fileName.lowercased()) {
+        var format = try asked ?? detect(head, fileName: fileName.lowercased())
+        if format.jsonReader != nil { format = head.trimmed.first == UInt8(ascii: "{") ? .json : .csv }
+        if format != .keePassXML, isXML(head) {
+            throw VaultError(.usage, "this is XML, not \(asked ?? format)", remedy: "leave out --format")
+        }
+        switch format {
         case .dotenv: (found, source) = (.dotenv, try DotenvSource(input))
-        case .csv: (found, source) = (.csv, try CSVSource(input, head: head))
+        case .keePassXML: (found, source) = (.keePassXML, try KeePassSource(input))
+        case .csv, .roboForm, .onePassword, .protonPass, .dashlane, .enpass, .keeper:
+            let header = CSVHeader(in: head)
+            if let table = HeaderlessCSV(in: head, header: header, asked: asked) {
+                (found, source) = (table.format, table.source(input, isGuess: asked != table.format))
+            } else {
+                (found, source) = (asked ?? .csv, try CSVSource(input, header: header, asked: asked))
+            }
         case .json, .bitwarden:
             let document = try parseJSON(input)
             try document.checkCombiningMarks()
-            if format == .bitwarden || format == nil && BitwardenSource.recognizes(document) {
-                (found, source) = (.bitwarden, try BitwardenSource(document))
+            if let known = try readManager(document, as: asked) {
+                (found, source) = known
                 break
             }
             suspected = Encryption.ofJSON(head) ?? (document["encrypted"]?.bool == true ? .unknown : suspected)
@@ -67,14 +91,32 @@ package enum ImportFormat: String, CaseIterable, Sendable {
         return (found, AnnotatedSource(source: source, notice: input.notice, suspected: suspected))
     }
 
+    /// Returns nil for JSON that is to be read by path.
+    private static func readManager(_ document: JSON, as asked: Self?) throws -> (Self, any RecordSource)? {
+        if asked == .bitwarden || asked == nil && BitwardenSource.recognizes(document) {
+            return (.bitwarden, try BitwardenSource(document))
+        }
+        let format = asked ?? allCases.first { $0.jsonReader?.recognizes(document) == true }
+        guard let format, let reader = format.jsonReader else { return nil }
+        // sops keeps the keys of a document, so an export that it has encrypted is still recognized.
+        if document["sops"]?["mac"] != nil { throw Encryption.sops.error }
+        return (format, ManagerJSONSource(reader: reader, document: document))
+    }
+
+    private static func isXML(_ head: Bytes) -> Bool {
+        ["<?xml", "<KeePassFile", "<!DOCTYPE KeePassFile"].contains { head.trimmed.starts(with: $0.utf8) }
+            || head.trimmed.starts(with: "<!--".utf8) && head.holds("<KeePassFile")
+    }
+
     private static func detect(_ head: Bytes, fileName: String) throws -> Self {
+        if isXML(head) { return .keePassXML }
         let lines = head.split { $0 == .lineFeed || $0 == .carriageReturn }.map(\.trimmed)
             .filter { !$0.isEmpty && $0.first != .hash }
         let isNamedCSV = fileName.hasSuffix(".csv") || fileName.hasSuffix(".tsv")
         guard let first = lines.first else { return .dotenv }
         if !isNamedCSV, "{[".utf8.contains(first[first.startIndex]) { return .json }
         if !isNamedCSV, Dotenv.startsAssignment(first), !CSVHeader.namesSeparator(first) { return .dotenv }
-        if CSVHeader(in: head) != nil { return .csv }
+        if CSVHeader(in: head) != nil || HeaderlessCSV(in: head, header: nil, asked: nil) != nil { return .csv }
         // No format fits. Choose the likeliest, since its parser gives the most useful error.
         if Dotenv.startsAssignment(first) { return .dotenv }
         if isNamedCSV { return "{".utf8.contains(first[first.startIndex]) ? .json : .csv }

@@ -18,12 +18,13 @@ package struct ImportPlan {
     ///   - open: Starts from the first byte each time that it is called.
     ///   - fileName: What the file is called, which only helps to choose an error or a warning.
     ///   - format: One of the formats of text.
+    ///   - encoding: What `iconv` calls the text's encoding, if the user has named it.
     ///   - prefix: A legal name to put above every entry.
     package init(
         open: @escaping () throws -> any ByteSource, fileName: String = "", format: ImportFormat? = nil,
-        prefix: String? = nil
+        encoding: String? = nil, prefix: String? = nil
     ) throws {
-        let (format, source) = try ImportFormat.read(open, fileName: fileName, as: format)
+        let (format, source) = try ImportFormat.read(open, fileName: fileName, as: format, encoding: encoding)
         try self.init(source, format: format, prefix: prefix)
     }
 
@@ -72,13 +73,18 @@ package struct ImportPlan {
     @discardableResult package func forEach(_ each: (String, Record) throws -> Void) throws -> ImportNotices {
         let notes = ImportNotices()
         var naming = naming
-        var remainder = checksum
+        var (remainder, entry) = (checksum, "")
         try source.forEach(noting: notes) { record in
             try Interruption.check()
             var record = record
             if record.size == 0, !record.fields.isEmpty { notes.withoutPassword += 1 }
             let (name, preferred) = try naming.name(&record, noting: notes)
             remainder &-= preferred
+            if !record.isAttachment {
+                entry = name
+            } else if !name.utf8.starts(with: (entry + "/").utf8) {
+                notes.warnings.add(record.place, "the attachment \(name.quoted) belongs to \(entry.quoted)")
+            }
             record.warn(as: name, from: format, noting: notes)
             try each(name, record)
         }

@@ -5,7 +5,7 @@ import VaultBasics
 /// Names are remembered as 64-bit hashes. A collision gives an entry a needless suffix, but never loses it.
 struct NameAllocator {
     /// The vault's limit on a name.
-    private static let sizeLimit = 1024
+    static let sizeLimit = 1024
     private static let userLimit = 200
     static let prefixLimit = 512
 
@@ -62,7 +62,8 @@ struct NameAllocator {
         return Bytes(rest[(userEnd.map { $0 + 1 } ?? 0)...])
     }
 
-    private func preferredName(of record: Record) -> (name: String, isAltered: Bool) {
+    /// The name that the entry gets if no other wants it too.
+    func preferredName(of record: Record) -> (name: String, isAltered: Bool) {
         var title = Self.address(in: record.title)?.string ?? record.title
         if title.utf8.allSatisfy({ $0 == .slash }) {
             let others = [record.fields["url"].map(Self.host), record.fields["username"]]

@@ -8,14 +8,16 @@ package struct Record {
     }
 
     /// These are a little below the vault's own limits, to leave room for a suffix such as `-2`.
-    private static let fieldLimit = 1000
+    static let fieldLimit = 1000
     private static let fieldsSizeLimit = 1_000_000
-    private static let keyLimit = 240
+    static let keyLimit = 240
 
     package let place: InputLocation
     /// Folders, with `/` between them.
     var folder = ""
     var title = ""
+    /// Whether it is a file of the entry before it.
+    var isAttachment = false
     package internal(set) var content = Content.bytes([])
     package private(set) var fields: [String: String] = [:]
     private var fieldsSize = 0
@@ -38,6 +40,10 @@ package struct Record {
         case .bytes(let bytes): MemorySource(bytes)
         case .file(_, let open): try open()
         }
+    }
+
+    func hasValue(_ text: String) -> Bool {
+        if case .bytes(let bytes) = content { bytes == text.bytes } else { false }
     }
 
     /// Adds a field, with `-2`, `-3` and so on after a key that is taken.

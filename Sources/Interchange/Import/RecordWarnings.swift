@@ -10,10 +10,12 @@ extension Record {
         if format == .dotenv || isMixedCaseVariable, case let variable = VariableName(item: title, below: nil),
             variable.description != title
         {
+            let differsOnlyInCase = variable.description == title.uppercased()
+            let remedy = differsOnlyInCase ? "add --keep-case" : "use `run --env \(title.printable)=\(name.printable)`"
             notes.warnings.add(
                 place,
                 "`run --prefix` will rename \(title.quoted) to \(variable.description.quoted); "
-                    + "to keep its spelling, use `run --env \(title.printable)=\(name.printable)`")
+                    + "to keep its spelling, \(remedy)")
         }
         if name.hasInvisible { notes.warnings.add(place, "the name \(name.quoted) holds an invisible character") }
         guard case .bytes(let value) = content else { return }

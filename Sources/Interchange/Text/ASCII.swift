@@ -2,26 +2,26 @@ import VaultBasics
 
 extension UInt8 {
     static let tab: UInt8 = 9
-    static let doubleQuote = UInt8(ascii: "\"")
-    static let singleQuote = UInt8(ascii: "'")
-    static let backquote = UInt8(ascii: "`")
-    static let backslash = UInt8(ascii: "\\")
+    package static let doubleQuote = UInt8(ascii: "\"")
+    package static let singleQuote = UInt8(ascii: "'")
+    package static let backquote = UInt8(ascii: "`")
+    package static let backslash = UInt8(ascii: "\\")
     static let hash = UInt8(ascii: "#")
-    static let dollar = UInt8(ascii: "$")
+    package static let dollar = UInt8(ascii: "$")
     static let colon = UInt8(ascii: ":")
-    static let equals = UInt8(ascii: "=")
+    package static let equals = UInt8(ascii: "=")
     static let hyphen = UInt8(ascii: "-")
     static let underscore = UInt8(ascii: "_")
 
     var isDigit: Bool { self >= 0x30 && self <= 0x39 }
     var isLetter: Bool { self | 0x20 >= 0x61 && self | 0x20 <= 0x7a }
-    var isAlphanumeric: Bool { isLetter || isDigit }
-    var isWhitespace: Bool { self == .space || self == .tab || self == .lineFeed || self == .carriageReturn }
+    package var isAlphanumeric: Bool { isLetter || isDigit }
+    package var isWhitespace: Bool { self == .space || self == .tab || self == .lineFeed || self == .carriageReturn }
 }
 
 extension Collection where Element == UInt8 {
     /// The bytes decoded as UTF-8, with U+FFFD for any that are invalid.
-    var string: String { String(decoding: self, as: UTF8.self) }
+    package var string: String { String(decoding: self, as: UTF8.self) }
 }
 
 extension BidirectionalCollection where Element == UInt8 {

@@ -1,16 +1,30 @@
 import VaultBasics
+import VaultSystem
 
 /// Text that can be read more than once, as UTF-8 without a byte-order mark, whichever way it was saved.
 package struct TextInput {
-    /// The raw value is the name that `iconv` knows.
-    package enum Encoding: String, Sendable {
-        case utf8 = "UTF-8"
-        case utf16LittleEndian = "UTF-16LE"
-        case utf16BigEndian = "UTF-16BE"
-        case windows1252 = "CP1252"
+    package enum Encoding: Equatable, Sendable {
+        case utf8
+        case utf16LittleEndian
+        case utf16BigEndian
+        case windows1252
+        /// One that the user named.
+        case named(String)
+
+        /// What `iconv` calls it.
+        var name: String {
+            switch self {
+            case .utf8: "UTF-8"
+            case .utf16LittleEndian: "UTF-16LE"
+            case .utf16BigEndian: "UTF-16BE"
+            case .windows1252: "CP1252"
+            case .named(let name): name
+            }
+        }
     }
 
     package let encoding: Encoding
+    /// The size of the byte-order mark, in the first bytes that `open` yields.
     private let markLength: Int
     private let open: () throws -> any ByteSource
 
@@ -21,7 +35,8 @@ package struct TextInput {
         self.open = open
         let head = try open().read(upTo: 64)
         if head.starts(with: [0xff, 0xfe, 0, 0]) || head.starts(with: [0, 0, 0xfe, 0xff]) {
-            throw VaultError(.usage, "the text is in UTF-32", remedy: "save it as UTF-8")
+            throw VaultError(
+                .usage, "the text is in UTF-32", remedy: "save it as UTF-8, or import it with --encoding UTF-32")
         } else if head.starts(with: [0xff, 0xfe]) {
             (encoding, markLength) = (.utf16LittleEndian, 2)
         } else if head.starts(with: [0xfe, 0xff]) {
@@ -37,10 +52,30 @@ package struct TextInput {
         }
     }
 
+    /// Text in the encoding that `iconv` calls `name`. Nothing is guessed.
+    init(open: @escaping () throws -> any ByteSource, encoding name: String) throws {
+        // To iconv, an empty name means the locale's encoding.
+        guard !name.isEmpty, (try? Transcoder(from: name)) != nil else {
+            throw VaultError(
+                .usage, "this system knows no encoding called \(name.quoted)",
+                remedy: "give a name that `iconv -l` lists, as in --encoding CP1251")
+        }
+        self.open = { try TranscodedSource(open(), from: .named(name)) }
+        let head = try self.open().read(upTo: 3)
+        (encoding, markLength) = (.utf8, head.count - head.withoutByteOrderMark.count)
+        guard try markLength > 0 || open().read(upTo: 3) != "\u{feff}".bytes else {
+            throw VaultError(
+                .usage, "the text is marked as UTF-8, so it is not \(name.quoted)", remedy: "leave out --encoding")
+        }
+    }
+
     /// What to tell the user, if the encoding is a guess.
     package var notice: Notice? {
         guard encoding == .windows1252 else { return nil }
-        return Notice(.whole, "the text is not UTF-8, so it was read as Windows-1252; check any accented letters")
+        return Notice(
+            .whole,
+            "the text is not UTF-8, so it was read as Windows-1252; check any accented letters, "
+                + "or name the encoding with `vaultctl import --encoding NAME`")
     }
 
     func read() throws -> any ByteSource {
@@ -86,7 +121,8 @@ package struct TextInput {
         guard !hasUTF8 else {
             throw VaultError.malformed(
                 .line(firstInvalidLine), "this is not UTF-8, though other parts of the text are",
-                remedy: "retype the accented letters there, or convert the file with `iconv -t UTF-8 -f ENCODING`")
+                remedy: "retype the accented letters there, or name the encoding with `vaultctl import --encoding NAME`"
+            )
         }
         return .windows1252
     }

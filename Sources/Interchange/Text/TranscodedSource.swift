@@ -1,7 +1,7 @@
 import VaultBasics
 import VaultSystem
 
-/// Yields UTF-16 or Windows-1252 text as UTF-8.
+/// Yields text in another encoding as UTF-8.
 final class TranscodedSource: ByteSource {
     private let source: any ByteSource
     private let encoding: TextInput.Encoding
@@ -10,7 +10,7 @@ final class TranscodedSource: ByteSource {
     private var line = 1
 
     init(_ source: any ByteSource, from encoding: TextInput.Encoding) throws {
-        (self.source, self.encoding, transcoder) = (source, encoding, try Transcoder(from: encoding.rawValue))
+        (self.source, self.encoding, transcoder) = (source, encoding, try Transcoder(from: encoding.name))
     }
 
     func read(into buffer: inout Bytes, _ range: Range<Int>) throws -> Int {
@@ -21,12 +21,16 @@ final class TranscodedSource: ByteSource {
             line = try text.lineAtEnd(startingAt: line)
             guard isValid else {
                 throw VaultError.malformed(
-                    .line(line),
-                    "the text is neither UTF-8 nor \(encoding == .windows1252 ? "Windows-1252" : "whole UTF-16")",
-                    remedy: "save it as UTF-8, or convert it with `iconv -t UTF-8 -f ENCODING`")
+                    .line(line), problem,
+                    remedy: "save it as UTF-8; `vaultctl import --encoding NAME` reads any that `iconv -l` lists")
             }
-            if block.isEmpty { return 0 }
+            if block.isEmpty, text.isEmpty { return 0 }
             converted = MemorySource(text)
         }
+    }
+
+    private var problem: String {
+        if case .named(let name) = encoding { return "the text is not in the encoding \(name.quoted)" }
+        return "the text is neither UTF-8 nor \(encoding == .windows1252 ? "Windows-1252" : "whole UTF-16")"
     }
 }

@@ -9,13 +9,14 @@ package struct VariableName: Hashable, Sendable, CustomStringConvertible {
     /// - Parameters:
     ///   - item: The item's whole name.
     ///   - stem: The prefix that covers it, without a final slash, or nil for none.
-    package init(item: String, below stem: String?) {
+    ///   - keepingCase: Whether ASCII letters stay as they are.
+    package init(item: String, below stem: String?, keepingCase: Bool = false) {
         description =
             Self.rest(of: item, below: stem).unicodeScalars.map { scalar -> UInt8 in
                 guard scalar.isASCII, case let byte = UInt8(ascii: scalar), byte.isAlphanumeric else {
                     return .underscore
                 }
-                return byte.isLetter ? byte & ~0x20 : byte
+                return byte.isLetter && !keepingCase ? byte & ~0x20 : byte
             }.string
     }
 

@@ -109,7 +109,11 @@ package final class RelayStore: ObjectStore {
             RetryingClient.RetryableError(error: error(.busy, "try again later"), isThrottling: refusal == .tooFast)
         case .conflict: error(.conflict, "sync, and try again")
         case .uninvited: error(.denied, "check the operator's token, or ask for a new invitation")
-        case .unknownKey, .forbidden, .revoked: error(.denied, "ask a device that is in for a new invitation")
+        case .unknownKey:
+            error(
+                .denied, "if the relay has lost its state, run `vaultctl remote add` again; or ask for a new invitation"
+            )
+        case .forbidden, .revoked: error(.denied, "ask a device that is in for a new invitation")
         case .full, .tooLarge: error(.failed, "ask the relay's operator for more room")
         case .malformed, .unsigned, .absent, .unknownPath, .reusedKey:
             error(.failed, "check the address and any proxy, and that both ends run the same vaultctl")

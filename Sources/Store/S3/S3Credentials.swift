@@ -29,6 +29,13 @@ package struct S3Credentials: Sendable {
         self.secret = Box(try Secret(copying: Self.salt + secret))
     }
 
+    package static func required() throws -> Self {
+        guard let credentials = try fromEnvironment() else {
+            throw VaultError(.denied, "there are no credentials for the bucket", remedy: howToSupply)
+        }
+        return credentials
+    }
+
     /// Reads the `AWS_*` variables, and nothing else: no file, and no metadata service.
     package static func fromEnvironment() throws -> S3Credentials? {
         let keyID = Process.variable("AWS_ACCESS_KEY_ID")

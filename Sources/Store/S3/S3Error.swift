@@ -1,5 +1,6 @@
 import HTTP
 import VaultBasics
+import XMLTree
 
 /// A reply from S3 that is no success.
 package struct S3Error {

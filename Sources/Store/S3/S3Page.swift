@@ -1,5 +1,6 @@
 import HTTP
 import VaultBasics
+import XMLTree
 
 /// One page of a listing.
 package struct S3Page {
@@ -9,7 +10,8 @@ package struct S3Page {
     package let continuation: String?
 
     /// Returns nil unless the reply is a listing that states whether it is complete.
-    package init?(_ reply: Bytes, below prefix: String) {
+    package init?(_ reply: Bytes, below prefix: String, keeping isName: (ArraySlice<UInt8>) -> Bool = ObjectName.isPart)
+    {
         guard let page = XML(parsing: reply), page.name == "ListBucketResult" else { return nil }
         switch (page["IsTruncated"], page["NextContinuationToken"] ?? "") {
         case ("false", _): continuation = nil
@@ -19,6 +21,6 @@ package struct S3Page {
         let keys = page.all("Contents").map { ($0["Key"] ?? "").bytes }
         let start = prefix.bytes
         guard keys.allSatisfy({ $0.starts(with: start) }) else { return nil }
-        names = keys.map { $0[start.count...] }.filter(ObjectName.isPart).map { String(decoding: $0, as: UTF8.self) }
+        names = keys.map { $0[start.count...] }.filter(isName).map { String(decoding: $0, as: UTF8.self) }
     }
 }

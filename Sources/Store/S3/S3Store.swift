@@ -2,11 +2,14 @@ import HTTP
 import VaultBasics
 import VaultCrypto
 import VaultSystem
+import XMLTree
 
 /// Keeps objects in any store that speaks the S3 protocol.
 package final class S3Store: ObjectStore {
     /// A larger object goes up in parts of this size, each of which is retried alone.
     package static let partSize = 8 << 20
+    /// S3 takes 10,000 parts.
+    private static let fileLimit = 10_000 * partSize
     private static let pageSize = 1000
     /// How many pages with none of our names a listing may have before it is taken to be endless.
     private static let emptyPageLimit = 100
@@ -23,12 +26,34 @@ package final class S3Store: ObjectStore {
     private enum Demand: Error { case checksum, virtualHost }
 
     package init(_ bucket: S3Bucket, credentials: S3Credentials, trust: Trust) throws {
-        try XML.loadParser()
+        try XML.loadParser(toRead: "an S3 store's replies")
         (self.bucket, self.credentials, client) = (bucket, credentials, try RetryingClient(trust: trust))
     }
 
     package func put(_ name: String, _ content: ObjectContent) throws {
-        let (key, body) = try (key(name), content.body())
+        try put(content.body(), at: key(name))
+    }
+
+    /// Puts a whole file of up to `fileLimit` bytes. Its name need not be an object's.
+    package func putFile(_ name: String, from file: any File) throws {
+        let size = try file.size()
+        guard size <= Self.fileLimit else {
+            throw VaultError(
+                .usage, "a file in a bucket can have up to \(Self.fileLimit.asSize)", remedy: "use a directory")
+        }
+        try put(Body(size: size, read: ObjectContent(0..<size, of: file).read), at: bucket.prefix + name)
+    }
+
+    /// The names of up to `limit` files that start with `stem`.
+    package func files(startingWith stem: String, limit: Int) throws -> [String] {
+        try list(bucket.prefix + stem, after: "", limit: limit) { _ in true }.map { stem + $0 }
+    }
+
+    package func deleteFile(_ name: String) throws {
+        try send("DELETE", bucket.prefix + name, ifAbsent: ()) { _ in () }
+    }
+
+    private func put(_ body: Body, at key: String) throws {
         do { try upload(key, body) } catch Demand.checksum {
             sendsChecksums = true
             try upload(key, body)
@@ -46,13 +71,18 @@ package final class S3Store: ObjectStore {
 
     package func list(_ folder: String, after start: String, limit: Int) throws -> [String] {
         try ObjectName.checkStart(start)
-        let prefix = try key(folder) + "/"
+        return try list(key(folder) + "/", after: start, limit: limit, keeping: ObjectName.isPart)
+    }
+
+    private func list(_ prefix: String, after start: String, limit: Int, keeping isName: (ArraySlice<UInt8>) -> Bool)
+        throws -> [String]
+    {
         var (names, emptyPages) = ([String](), 0)
         var position: Form.Fields = start.isEmpty ? [] : [("start-after", prefix + start)]
         while names.count < limit {
             let wanted = emptyPages > 0 ? Self.pageSize : min(limit - names.count, Self.pageSize)
             let query = [("list-type", "2"), ("prefix", prefix), ("delimiter", "/"), ("max-keys", "\(wanted)")]
-            let page = try send("GET", nil, query + position) { S3Page($0.body, below: prefix) }
+            let page = try send("GET", nil, query + position) { S3Page($0.body, below: prefix, keeping: isName) }
             guard zip([names.last ?? start] + page.names, page.names).allSatisfy({ $0 < $1 }) else {
                 throw VaultError.badStore("\(bucket.description.quoted) lists its objects out of order")
             }
@@ -61,7 +91,7 @@ package final class S3Store: ObjectStore {
             position = [("continuation-token", token)]
             if page.names.isEmpty { emptyPages += 1 }
             guard emptyPages <= Self.emptyPageLimit else {
-                throw VaultError.badStore("the listing of \(folder.quoted) in the store does not end")
+                throw VaultError.badStore("the listing of \(prefix.quoted) in the store does not end")
             }
         }
         return Array(names.prefix(max(0, limit)))

@@ -1,3 +1,4 @@
+import SyncFormats
 import VaultBasics
 import VaultCore
 import VaultItems

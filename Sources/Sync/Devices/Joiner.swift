@@ -1,5 +1,6 @@
 import Membership
 import Store
+import SyncFormats
 import VaultBasics
 
 /// Brings this device into a shared account.
@@ -8,7 +9,6 @@ struct Joiner {
 
     /// Adds this device to the chain that `code` names. It is stored first, so that an interrupted join can resume.
     func join(with code: InvitationCode, as label: String) throws {
-        let membership = try local.replica.membershipKey(salt: local.remote.salt)
         let folder = try local.folder()
         let isNew = local.chain.links.isEmpty
         if isNew {
@@ -19,52 +19,84 @@ struct Joiner {
             }
             let reader = ChainReader(folder: folder, viewer: local.id)
             let invited = try reader.chain(endingAt: code.entry)
-            guard invited.link(1)?.head.digest == code.origin else { throw Self.unusable("is for another account") }
-            local.chain = try reader.chain(continuing: invited)
+            guard invited.links.first?.head.digest == code.origin else { throw Self.unusable("is for another account") }
+            local.chain = try reader.chain(continuing: invited).chain
+        }
+        let name = InvitationKeys.name(of: code.id)
+        // Only the invitation's keys say which recovery key is the true one, and the rest of the chain may turn on that.
+        let keys = try folder.get(name, limit: 1024).flatMap {
+            try InvitationKeys(
+                opening: $0, id: code.id, format: local.chain[code.entry]?.entry.format ?? 1, secret: code.secret)
+        }
+        if let keys, let (secret, pin) = keys.inheritance {
+            try local.editKeyring { ($0.secret, $0.invitationKey, $0.pin) = (secret, try keys.boxKey(), pin) }
         }
         try checkOpen(code)
-        let name = InvitationKeys.name(of: code.id)
-        guard let object = try folder.get(name, limit: 1024),
-            let keys = try InvitationKeys(opening: object, id: code.id, secret: code.secret)
-        else {
+        guard let keys else {
             throw folder.incomplete(name).advising(
                 "try again when the store has caught up, or ask for another invitation")
         }
         if isNew { try local.install() }
-        try ChainUpdater(local: local).append(by: keys.signer(), opening: EpochKeys(for: keys.boxKey()), label: label) {
+        let writer = try EntryWriter(
+            updater: ChainUpdater(local: local), sponsor: .init(id: code.id, signer: keys.signer(), key: code.entry),
+            epochs: local.keyring.epochKeys(adding: keys.boxKey()))
+        let device = try local.publicKeys(local.current.keys)
+        try writer.append(label: label.bytes) {
             try checkOpen(code)
-            let device = local.keys.device(local.id, membership: membership)
-            return Entry(after: local.chain.head, time: local.now, author: code.id, change: .join(device))
+            return .join(device)
         }
     }
 
-    /// Merges the parts of the checkpoint that are not merged yet, and adopts its cursors.
-    func loadCheckpoint(with receiver: Receiver) throws {
-        guard let (invitation, _) = local.chain.member(local.id)?.sponsor else { throw VaultError.unfinishedJoin }
+    /// Merges the invitation's checkpoint, unless a later one has taken its place, and ends the join.
+    func loadCheckpoint() throws {
+        guard let member = local.member else { throw VaultError.unfinishedJoin }
+        guard let link = member.invitation, let invitation = link.change.invitation else {
+            return try local.enter(.syncing)
+        }
         if local.remote.stage == .joining {
             try? local.folder().delete(InvitationKeys.name(of: invitation.id))
             try local.enter(.loading)
         }
-        let checkpoint = Checkpoint(invitation: invitation.id, local: local)
-        let (cursors, parts) = try checkpoint.index(invitation.checkpoint)
-        for part in parts.dropFirst(local.remote.loadedParts) {
-            local.remote.loadedParts += 1
-            do {
-                let records = try checkpoint.records(in: part)
-                try JoinLosses(replica: local.replica).warnOfRemovals(affecting: records)
-                try receiver.merge(records, moving: [:]) { try $0.set(Remote.key, to: local.remote.encoded) }
-            } catch let failure as PartialFailure {
-                throw failure.error
-            }
+        do {
+            if local.chain.compactions.allSatisfy(link.reaches) { try load(invitation, openedBy: link) }
+        } catch let error as VaultError where error.kind == .busy && local.chain.format > 1 {
+            // A compaction deletes this checkpoint or its pieces, and leaves all that is needed in their place.
+            try ChainUpdater(local: local).pull()
+            guard !local.chain.compactions.isEmpty else { throw error }
         }
-        local.remote.stage = .syncing
-        try local.advance(cursors.filter { $0.key != local.id }) { try $0.set(Remote.key, to: local.remote.encoded) }
-        try local.folder().discardInvitation(invitation.id)
+        if local.remote.stage != .syncing { try local.enter(.syncing) }
+        try Checkpoint.discardInvitation(invitation.id, in: local.folder())
+    }
+
+    /// Merges the parts that are not merged yet, and adopts the cursors.
+    private func load(_ invitation: Invitation, openedBy link: Link) throws {
+        let checkpoint = try Checkpoint(forInvitation: invitation.id, format: link.entry.format, for: local)
+        let (cursors, parts) = try checkpoint.index(Head(number: 1, digest: invitation.checkpoint))
+        for part in parts.dropFirst(local.remote.loadedParts) {
+            let records = try checkpoint.records(in: part)
+            try JoinLosses(replica: local.replica).warnOfRemovals(affecting: records)
+            var remote = local.remote
+            remote.loadedParts += 1
+            if let missing = try Intake(local: local).mergeAvailable(
+                records, { try $0.set(Remote.key, to: remote.encoded) })
+            {
+                throw missing
+            }
+            local.remote = remote
+        }
+        var remote = local.remote
+        remote.stage = .syncing
+        try CheckpointLoader(local: local).adopt(cursors) { update in
+            // The inviter may have taken some of it from these.
+            try CheckpointLoader.Mark.loaded.set(for: local.chain.compactions, in: update)
+            try update.set(Remote.key, to: remote.encoded)
+        }
+        local.remote = remote
     }
 
     private func checkOpen(_ code: InvitationCode) throws {
-        guard let open = local.chain.invitations.first(where: { $0.invitation.id == code.id })?.invitation else {
-            let isUsed = local.chain.members.contains { $0.sponsor?.invitation.id == code.id }
+        guard let open = local.chain.invitations.first(where: { $0.link.head == code.entry })?.invitation else {
+            let isUsed = local.chain.members.contains { $0.invitation?.head == code.entry }
             throw Self.unusable(isUsed ? "has been used" : "has expired or was withdrawn")
         }
         guard local.now < open.expires else { throw Self.unusable("expired at \(open.expires)") }

@@ -1,25 +1,26 @@
 import Membership
+import SyncFormats
 import VaultBasics
+import VaultCore
 import VaultItems
 
 /// Seals this device's next segment, and keeps it in the account until the store has it.
 struct Outbox {
     private static let segmentKey = "outgoing"
-    private static let sealingsKey = "sealings"
 
     /// A segment that was sealed, and is not known to have been put.
     private struct Pending {
         let head: Head
         let recordCount: Int
-        let bytes: Bytes
+        let segment: Segment
     }
 
     let local: LocalDevice
 
-    private var last: Head { local.cursor(of: local.id).head }
-
     /// How many versions and removals have yet to reach the store.
-    func unsentCount() throws -> Int { try local.replica.queuedCount() + (pending()?.recordCount ?? 0) }
+    static func unsentCount(in replica: Replica) throws -> Int {
+        try replica.queuedCount() + (pending(in: replica)?.recordCount ?? 0)
+    }
 
     func checkWritePolicy() throws {
         do { try local.replica.check(.write) } catch let error as VaultError where error.kind == .denied {
@@ -28,7 +29,7 @@ struct Outbox {
     }
 
     func addingUnsentCount(to denial: VaultError) throws -> VaultError {
-        let count = try unsentCount()
+        let count = try Self.unsentCount(in: local.replica)
         return count == 0 ? denial : denial.about("\(count.counting("change")) \(count == 1 ? "stays" : "stay") queued")
     }
 
@@ -36,96 +37,147 @@ struct Outbox {
     func hasSealed(_ head: Head) throws -> Bool { try pending()?.head == head || sealings()[head] != nil }
 
     /// Remembers that another device has accepted `head`, which proves that its put arrived.
-    func noteAccepted(_ head: Head) throws {
+    ///
+    /// - Returns: False if this device has no record of sealing it.
+    func noteAccepted(_ head: Head) throws -> Bool {
+        guard try hasSealed(head) else { return false }
         let known = try sealings()
-        guard known[head] != true else { return }
-        try local.replica.update { try store(known.merging([head: true]) { $1 }, in: $0) }
+        if known[head] != true { try local.replica.update { try store(known.merging([head: true]) { $1 }, in: $0) } }
+        return true
     }
 
     /// Seals `records` as the next segment, takes `queued` off the queue in the same transaction, and puts it.
     func send(_ records: [Record], unqueuing queued: [QueuedVersion]) throws {
         // The chain is read after the records were made, so a revocation that it misses is later than all of them.
-        try ChainUpdater(local: local).pull()
-        let heads = local.chain.members.map { ($0.id, local.cursor(of: $0.id).head) }
-        let seen = heads.filter { $0 != local.id && $1 != .none }
-        let segment = try seal(Segment.Body(time: local.now, seen: seen, records: records)) { try $0.unqueue(queued) }
-        try put(segment)
+        let epoch = try currentEpoch()
+        let heads = local.chain.feeds.map { ($0.id, local.cursor(of: $0.id).head) }
+        let seen = Array(heads.filter { $0 != local.feed?.id && $1 != .none }.suffix(Chain.feedLimit))
+        let body = Segment.Body(time: local.now, seen: seen, records: records)
+        try put(
+            seal(body, under: epoch) { header, update in
+                try update.unqueue(queued)
+                var marked = records
+                Origin.mark(&marked, sentIn: header, chain: local.chain)
+                for record in marked { try update.setOrigin(of: record.version) }
+            })
     }
 
     /// Delivers the segment that an earlier sync left, if any. Returns whether it put one of the latest epoch.
     ///
-    /// If a device has been revoked since, and the store never got the segment, its body is sealed again under the
-    /// latest epoch. An earlier sealing that did arrive always wins, so that the device's series does not fork.
+    /// If the membership has changed since, and the store never got the segment, its body is sealed again under the
+    /// latest epoch. An earlier sealing that did arrive always wins, so that the feed does not fork.
     func flush() throws -> Bool {
+        guard try pending() != nil else { return false }
+        let current = try currentEpoch()
+        try reclaim()
         guard let pending = try pending() else { return false }
-        try ChainUpdater(local: local).pull()
-        let segment = try Segment(pending.bytes)
-        let epoch = segment.header.epoch
-        let isExposed = local.chain.hasExclusion(after: epoch.number)
+        let header = pending.segment.header
+        let isExposed =
+            local.chain.format == 1
+            ? local.chain.hasExclusion(after: header.epoch.number) : header.epoch != current.head
         let known = try sealings().merging([pending.head: false]) { old, _ in old }
         let candidates = known.filter { $0.key.number == pending.head.number }
 
         if isExposed || candidates.count > 1 {
             if let accepted = candidates.first(where: \.value)?.key {
-                try confirm(Cursor(head: accepted, time: local.now, wasListed: false), count: pending.recordCount)
+                try confirm(pending, as: Cursor(head: accepted, time: local.now, wasListed: false))
                 return false
             }
             for head in candidates.keys {
-                guard let bytes = try local.folder().get(head, in: SegmentFeed.series(of: local.id)) else { continue }
+                guard let bytes = try local.folder().get(head, in: SegmentStore.series(of: header.feed)) else {
+                    continue
+                }
                 // The store learns nothing from its own bytes, and a put that was interrupted may not have made them durable.
-                try put(Pending(head: head, recordCount: pending.recordCount, bytes: bytes))
+                try put(Pending(head: head, recordCount: pending.recordCount, segment: Segment(bytes)))
                 return false
             }
         }
         guard isExposed else {
             try put(pending)
-            return epoch == local.chain.head
+            return header.epoch == current.head
         }
-        try put(seal(segment.open(with: local.epochs.key(epoch.number, in: local.chain)), replacing: known))
+        try put(seal(open(pending), under: current, replacing: known))
         return true
     }
 
-    /// Seals `body` under the latest epoch, and stores it as the pending segment in one transaction with `more`.
+    /// Queues the versions of the pending segment again if it can no longer be the next of an open feed.
+    func reclaim() throws {
+        guard let pending = try pending(), case let header = pending.segment.header,
+            header.feed != local.feed?.id || header.previous.number < local.cursor(of: header.feed).head.number
+        else { return }
+        let items = Dictionary(grouping: try open(pending).records.map(\.version), by: \.name)
+        try local.replica.update { update in
+            for (name, versions) in items { try update.offer(versions.map(\.id), in: name) }
+            try update.set(Self.segmentKey, to: nil)
+        }
+    }
+
+    private func currentEpoch() throws -> Link {
+        try ChainUpdater(local: local).pull()
+        if local.feed != nil, case let epoch = try EntryWriter(local: local).currentEpoch(), local.feed != nil {
+            return epoch
+        }
+        throw PartialFailure(try addingUnsentCount(to: .onlyReads))
+    }
+
+    /// Seals `body`, and stores it as the pending segment in one transaction with `more`.
     private func seal(
-        _ body: Segment.Body, replacing earlier: [Head: Bool] = [:], more: (ReplicaUpdate) throws -> Void = { _ in }
+        _ body: Segment.Body, under epoch: Link, replacing earlier: [Head: Bool] = [:],
+        more: (Segment.Header, ReplicaUpdate) throws -> Void = { _, _ in }
     ) throws -> Pending {
-        let bytes = try Segment.seal(
-            body, header: Segment.Header(device: local.id, previous: last, epoch: local.chain.head),
-            under: local.latestEpoch(), by: local.keys.signer)
+        guard let feed = local.feed?.id else { throw VaultError.onlyReads }
+        let last = local.cursor(of: feed).head
+        let header = Segment.Header(format: local.chain.format, feed: feed, previous: last, epoch: epoch.head)
+        let bytes = try Segment.seal(body, header: header, under: local.key(of: epoch), by: local.current.keys.signer)
         let head = Head(number: last.number + 1, of: bytes)
         try local.replica.update(needing: .sync) { update in
-            try more(update)
+            try more(header, update)
             try update.set(Self.segmentKey, to: BinaryWriter.encode { $0.u32(body.records.count) } + bytes)
             if !earlier.isEmpty { try store(earlier.merging([head: false]) { $1 }, in: update) }
         }
-        return Pending(head: head, recordCount: body.records.count, bytes: bytes)
+        return Pending(head: head, recordCount: body.records.count, segment: try Segment(bytes))
     }
 
-    private func put(_ segment: Pending) throws {
-        if segment.recordCount > 0 { try checkWritePolicy() }
-        try local.folder().put(segment.bytes, number: segment.head.number, in: SegmentFeed.series(of: local.id))
-        try confirm(Cursor(head: segment.head, time: local.now), count: segment.recordCount)
+    private func open(_ pending: Pending) throws -> Segment.Body {
+        guard let epoch = local.chain[pending.segment.header.epoch] else {
+            throw VaultError.damaged("the account's remote is malformed")
+        }
+        return try pending.segment.open(with: local.key(of: epoch))
     }
 
-    private func confirm(_ cursor: Cursor, count: Int) throws {
-        try local.advance([local.id: cursor]) { try $0.set(Self.segmentKey, to: nil) }
-        local.report.sent += count
+    private func put(_ pending: Pending) throws {
+        if pending.recordCount > 0 { try checkWritePolicy() }
+        let series = SegmentStore.series(of: pending.segment.header.feed)
+        try local.folder().put(pending.segment.signed.bytes, number: pending.head.number, in: series)
+        try confirm(pending, as: Cursor(head: pending.head, time: local.now))
     }
 
-    private func pending() throws -> Pending? {
-        guard let stored = try local.replica.state(Self.segmentKey) else { return nil }
+    private func confirm(_ pending: Pending, as cursor: Cursor) throws {
+        try local.advance([pending.segment.header.feed: cursor]) { try $0.set(Self.segmentKey, to: nil) }
+        local.report.sent += pending.recordCount
+    }
+
+    private func pending() throws -> Pending? { try Self.pending(in: local.replica) }
+
+    private static func pending(in replica: Replica) throws -> Pending? {
+        guard let stored = try replica.state(segmentKey) else { return nil }
         var reader = BinaryReader(stored[...], of: "the account's remote")
-        let (count, bytes) = try (reader.u32(), reader.remainder())
-        return Pending(head: Head(number: last.number + 1, of: bytes), recordCount: count, bytes: bytes)
+        let (count, segment) = try (reader.u32(), Segment(reader.remainder()))
+        let head = Head(number: segment.header.previous.number + 1, of: segment.signed.bytes)
+        return Pending(head: head, recordCount: count, segment: segment)
+    }
+
+    private var sealingsKey: String {
+        local.feed.flatMap { $0.id == local.id.firstFeed ? nil : "sealings/\($0.id)" } ?? "sealings"
     }
 
     /// The sealings of the last and the pending segment that are on record, and whether another device accepted each.
     private func sealings() throws -> [Head: Bool] {
-        guard let stored = try local.replica.state(Self.sealingsKey) else { return [:] }
+        guard let feed = local.feed?.id, let stored = try local.replica.state(sealingsKey) else { return [:] }
         let all = try BinaryReader.decode(stored, of: "the account's remote") {
-            try $0.list(limit: 2 * Chain.lengthLimit) { try ($0.head(), $0.flag()) }
+            try $0.list(limit: EntryGraph.countLimit) { try ($0.head(), $0.flag()) }
         }
-        return Dictionary(all.filter { $0.0.number >= last.number }) { $1 }
+        return Dictionary(all.filter { $0.0.number >= local.cursor(of: feed).head.number }) { $1 }
     }
 
     private func store(_ sealings: [Head: Bool], in update: ReplicaUpdate) throws {
@@ -134,6 +186,12 @@ struct Outbox {
             $0.head($1.key)
             $0.flag($1.value)
         }
-        try update.set(Self.sealingsKey, to: writer.bytes)
+        try update.set(sealingsKey, to: writer.bytes)
     }
+}
+
+extension VaultError {
+    static let onlyReads = Self(
+        .denied, "this device is a reader", remedy: "have an admin run `vaultctl device role DEVICE writer`",
+        reason: "role")
 }

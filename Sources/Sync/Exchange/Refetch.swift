@@ -1,9 +1,11 @@
+import Membership
+import SyncFormats
 import VaultBasics
 import VaultCore
 import VaultItems
 import VaultModel
 
-/// Fetches again the versions that `repair` found lost, from the segments that this device had accepted or sent.
+/// Fetches again the versions that `repair` found lost, from the checkpoints and the segments that this device had accepted or sent.
 struct Refetch {
     let local: LocalDevice
 
@@ -13,11 +15,27 @@ struct Refetch {
         guard !wanted.isEmpty else { return [:] }
         try local.replica.check(.sync)
         var found: [ItemName: [Record]] = [:]
-        for member in local.chain.members {
-            try SegmentFeed(member, for: local).forEachAccepted { body in
-                for record in body.records where wanted.contains(record.version.name) {
-                    found[record.version.name, default: []].append(record)
-                }
+        let take = { (records: [Record]) in
+            for record in records where wanted.contains(record.version.name) {
+                found[record.version.name, default: []].append(record)
+            }
+        }
+        for feed in local.chain.feeds {
+            let (store, last) = (try SegmentStore(feed, for: local), local.cursor(of: feed.id).head)
+            // A store that is not mounted, or has not caught up, lacks even the newest.
+            guard try store.walk(backFrom: last, above: local.chain.lastDeleted(of: feed.id), { take($0.records) })
+            else {
+                throw store.incomplete(last)
+            }
+        }
+        for link in local.chain.latestCompactions {
+            guard let index = link.change.compaction?.index else { continue }
+            let checkpoint = try Checkpoint(by: link.entry.author, for: local)
+            do { for part in try checkpoint.index(index).parts { take(try checkpoint.records(in: part)) } } catch let
+                error
+                as VaultError where error.kind == .busy || error.kind == .damaged
+            {
+                throw PartialFailure(error)
             }
         }
         let versions = try Dictionary(uniqueKeysWithValues: found.map { ($0.key, try withBlobs($0.value, of: $0.key)) })
@@ -29,7 +47,7 @@ struct Refetch {
         var versions = records.map(\.version)
         let needed = try local.replica.recoverable(versions, of: name)
         for record in records where needed.contains(record.version.id) {
-            do { try BlobTransfer.fetch(record, for: local) } catch is PartialFailure {
+            do { try Intake.download(record, for: local) } catch is PartialFailure {
                 // An earlier version must not take its number, so this item waits for a backup.
                 versions = []
             }

@@ -1,4 +1,5 @@
 import Membership
+import SyncFormats
 import VaultBasics
 import VaultItems
 import VaultModel
@@ -8,11 +9,12 @@ final class Sender {
     private typealias Row = (queued: QueuedVersion, outgoing: Outgoing?)
 
     /// Seconds after which a device that has nothing to send sends an empty segment, to show that it is in use.
-    private static let heartbeat = 6 * 3600
+    static let heartbeat = 6 * 3600
 
     private let local: LocalDevice
     private let outbox: Outbox
     private var hasSent = false
+    private var isResending: Bool { local.report.isResending }
     /// The items whose current value could not be sent, with the reason.
     private var failures: [ItemName: VaultError] = [:]
     private var skipped: Set<QueuedVersion> = []
@@ -21,7 +23,14 @@ final class Sender {
 
     /// Sends all that is queued, if policy still allows it to be written. With `announcing` it sends at least one segment.
     func run(announcing: Bool) throws {
+        guard local.feed != nil else {
+            guard try local.replica.queuedCount() > 0 else { return }
+            throw PartialFailure(try outbox.addingUnsentCount(to: .onlyReads))
+        }
+        // Readers write no merge, and may need this one to get the keys of epochs that began beside each other.
+        _ = try EntryWriter(local: local).currentEpoch()
         hasSent = try outbox.flush()
+        try mend()
         while true {
             var batch = Record.BatchSize()
             var rows = try local.replica.front(skipping: skipped) { batch.isFull(with: $0.version) }
@@ -36,9 +45,28 @@ final class Sender {
             }
             try send(rows)
         }
-        if !hasSent, announcing || abs(local.now - local.cursor(of: local.id).time) >= Self.heartbeat {
+        guard !hasSent, let feed = local.feed?.id else { return }
+        if announcing || abs(local.now - local.cursor(of: feed).time) >= Self.heartbeat {
             try outbox.send([], unqueuing: [])
         }
+    }
+
+    /// Puts the pieces of what this device sent beside a checkpoint again, as its author may have deleted them.
+    private func mend() throws {
+        let new = try CheckpointLoader.Mark.mended.filter(
+            local.compactionsSinceJoining, isSet: false, in: local.replica)
+        guard !new.isEmpty else { return }
+        for feed in local.member?.feeds ?? [] {
+            let (last, floor) = (local.cursor(of: feed.id).head, local.chain.covered[feed.id]?.number ?? 0)
+            try SegmentStore(feed, for: local).walk(backFrom: last, above: floor) { body in
+                for version in body.records.filter({ !$0.pieces.isEmpty }).map(\.version) {
+                    do {
+                        _ = try local.replica.value(of: version.id, in: version.name).map(upload)
+                    } catch is PartialFailure {}
+                }
+            }
+        }
+        try local.replica.update { try CheckpointLoader.Mark.mended.set(for: new, in: $0) }
     }
 
     private func send(_ rows: [Row]) throws {
@@ -70,7 +98,9 @@ final class Sender {
     private func upload(_ outgoing: Outgoing) throws -> Record {
         do {
             if let damage = outgoing.damage { throw PartialFailure(damage) }
-            return try BlobTransfer.send(outgoing, to: local.folder(), progress: local.replica.environment.progress)
+            // The store may have damaged the pieces of a version that is sent again.
+            return try BlobTransfer.send(
+                outgoing, to: local.folder(), progress: local.replica.environment.progress, distrusting: isResending)
         } catch let failure as PartialFailure where failure.error.kind == .damaged {
             throw PartialFailure(failure.error.advising("store it again with `vaultctl put`, or remove it"))
         }

@@ -48,6 +48,7 @@ package final class PendingWrite {
                 try gate.check(transaction.settings)
                 if !purpose.isRaw { try Remover.destroyExpired(in: transaction) }
                 let result = try body(transaction)
+                if purpose.capability == .write { try transaction.checkRole() }
                 try transaction.finish()
                 let effects = transaction.effects
                 try account.log.recordWrite(

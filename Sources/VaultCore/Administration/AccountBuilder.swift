@@ -113,17 +113,23 @@ package final class AccountBuilder {
         try account.files.lockForWriting().hold {
             // This files the inbox, and destroys what has expired.
             try account.write(for: .unrestricted()) { _ in }
-            try account.read(for: .raw) { transaction in
-                guard try !ReplicaReader(transaction).isShared() else {
-                    throw VaultError(
-                        .conflict, "account \(name) has a remote, so restore does not replace it",
-                        remedy: .advice(.removeRemoteFirst))
-                }
-                try transaction.scan { _ in
-                    throw VaultError(
-                        .conflict, "account \(name) holds items, which restore never touches",
-                        remedy: .advice(.restoreBeside(name)))
-                }
+            try Self.checkUnused(account)
+        }
+    }
+
+    /// Throws if the account holds items or has a remote. It writes nothing.
+    package static func checkUnused(_ account: OpenAccount) throws {
+        let name = account.record.name.quoted
+        try account.read(for: .raw) { transaction in
+            guard try !ReplicaReader(transaction).isShared() else {
+                throw VaultError(
+                    .conflict, "account \(name) has a remote, so restore does not replace it",
+                    remedy: .advice(.removeRemoteFirst))
+            }
+            try transaction.scan { _ in
+                throw VaultError(
+                    .conflict, "account \(name) holds items, which restore never touches",
+                    remedy: .advice(.restoreBeside(name)))
             }
         }
     }

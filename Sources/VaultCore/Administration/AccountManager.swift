@@ -39,7 +39,7 @@ package struct AccountManager {
         let added = try administration.run { _ in
             let builder = try AccountBuilder(for: vault, replacing: true)
             try populate(builder)
-            try builder.commit(to: vault)
+            if !builder.accounts.isEmpty { try builder.commit(to: vault) }
             return builder.accounts.map(\.record)
         }
         AccountLog.recordCommand(in: vault, accounts: added)

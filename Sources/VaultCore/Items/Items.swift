@@ -59,11 +59,31 @@ package struct Items {
             }
             return (try transaction.get(name, version: chosen), current)
         }
-        var options = PutOptions()
-        (options.condition, options.fields, options.inheritsFields) = (.version(current), item.fields, false)
-        (options.end, options.isDeviceOnly) = (item.version.expires, item.version.isDeviceOnly)
+        var options = PutOptions(keeping: item)
+        options.condition = .version(current)
         let value = try write.stage(item.content)
         return (item.version.number, try write.commit { try $0.put(name, value, options: options) })
+    }
+
+    /// Adds a version of `name` with the same value and lifetime, and the fields that `change` makes of the present ones.
+    ///
+    /// - Returns: The new version, or nil if the fields stay the same.
+    package func changeFields(
+        of name: ItemName, if condition: PutOptions.Condition = .none, _ change: (inout Fields) throws -> Void
+    ) throws -> Version? {
+        // The outcome tells what the fields are, so policy must allow reading too. This also files the inbox.
+        try account.read(for: .read) { _ in }
+        let write = account.beginWrite(for: .write)
+        let item = try write.peek { transaction in
+            try condition.check(name, current: transaction.version(of: name))
+            return try transaction.get(name)
+        }
+        var options = PutOptions(keeping: item)
+        options.condition = .version(item.version.number)
+        try change(&options.fields)
+        guard options.fields != item.fields else { return nil }
+        let value = try write.stage(item.content)
+        return try write.commit { try $0.put(name, value, options: options) }
     }
 
     /// Removes all of `names`, or none if one is missing. They go to the trash, if there is one, unless this is `purging`.
@@ -92,8 +112,7 @@ package struct Items {
     }
 
     package func move(_ old: ItemName, to new: ItemName) throws {
-        try new.description.checkVisible()
-        try account.write(for: .write) { try $0.move(old, to: new) }
+        _ = try Copier(from: account, to: account).move(NameChange("\(old)", to: "\(new)", isRecursive: false))
     }
 
     /// The kept versions of `name`, oldest first, with the keys of their fields and whether they are in conflict.
@@ -109,6 +128,28 @@ package struct Items {
     /// Visits the current version of each item that `prefix` covers, in order of name.
     package func forEachItem(_ prefix: Prefix, _ each: (Version) throws -> Void) throws {
         try forEach(prefix, batch: 5000, load: { try $1.summary(of: $0) }, each)
+    }
+
+    /// The names, in order, for which `search` matches the name itself or the fields that are no secret.
+    package func find(_ search: Search) throws -> [ItemName] {
+        try account.snapshot(for: .list()) { try $0.names(where: search.matches) }.sorted()
+    }
+
+    /// Opens the `wanted` versions a few at a time, so that few files are open and a slow consumer holds no lock.
+    package func open(_ wanted: [(name: ItemName, number: Int?)], _ each: (Item) throws -> Void) throws {
+        var rest = wanted[...]
+        while !rest.isEmpty {
+            let batch = try account.read(for: .read) { transaction in
+                var (items, files) = ([Item](), 0)
+                for (name, number) in rest.prefix(500) where files < 16 {
+                    items.append(try transaction.get(name, version: number))
+                    if items.last?.version.blob != nil { files += 1 }
+                }
+                return items
+            }
+            rest = rest.dropFirst(batch.count)
+            try batch.forEach(each)
+        }
     }
 
     /// Opens each item that `prefix` covers, as `Snapshot.forEachItem` does, and logs that as an export.

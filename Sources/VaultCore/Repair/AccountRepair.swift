@@ -1,4 +1,5 @@
 import VaultBasics
+import VaultInbox
 import VaultItems
 import VaultKeystore
 import VaultModel

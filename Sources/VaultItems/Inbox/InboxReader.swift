@@ -1,5 +1,6 @@
 import VaultBasics
 import VaultCrypto
+import VaultInbox
 import VaultModel
 
 /// Opens the entries of an account's inbox, and files them in its database, each exactly once.

@@ -1,5 +1,6 @@
 import VaultBasics
 import VaultCrypto
+import VaultInbox
 import VaultModel
 import VaultSystem
 

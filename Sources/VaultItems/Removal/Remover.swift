@@ -49,8 +49,7 @@ package struct Remover {
         for prefix in prefixes
         where try (origin == nil ? tables.names(prefix, limit: 1) : transaction.reader.names(prefix, limit: 1)).isEmpty
         {
-            throw VaultError(
-                .notFound, "there is no item at or below \(prefix.description.quoted)", remedy: .advice(.listItems))
+            throw VaultError.noItems(prefix)
         }
         var count = 0
         for prefix in prefixes {

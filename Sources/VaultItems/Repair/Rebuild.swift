@@ -116,7 +116,7 @@ package final class Rebuild {
                 try transaction.updateHeads(of: name)
             }
             // What a revoked device sent too late must not go out as this device's own.
-            let isDisputed = try settings.value(ReplicaReader.statePrefix + "disputed/".bytes + name.bytes) != nil
+            let isDisputed = try settings.value(Provenance.disputePrefix + name.bytes) != nil
             if mayLackQueue, !isDisputed { try transaction.offer(name) }
         }
     }

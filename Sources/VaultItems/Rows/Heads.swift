@@ -31,6 +31,8 @@ extension Heads {
 }
 
 extension Tables {
+    var provenance: Provenance { Provenance(tables: self) }
+
     func heads(of name: ItemName) throws -> Heads? {
         try settings.value(Heads.settingPrefix + name.bytes).map(Heads.init)
     }

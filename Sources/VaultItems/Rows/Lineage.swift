@@ -19,6 +19,10 @@ struct Lineage {
         let number: Int
         let parents: [ID<Version>]
         var fate: Fate
+
+        func queued(in name: ItemName) -> QueuedVersion {
+            QueuedVersion(name, number: number, isRemoval: fate == .removal)
+        }
     }
 
     var nodes: [ID<Version>: Node] = [:]

@@ -117,6 +117,11 @@ extension Tables {
         try losses.all().filter { try numbers(of: $0.name).last ?? .max < $0.number }.map(\.name)
     }
 
+    /// The items whose newest version `repair` found lost, and that have not been stored since.
+    func lostItems() throws -> [(name: ItemName, number: Int)] {
+        try losses.all().filter { try numbers(of: $0.name).last ?? 0 < $0.number }
+    }
+
     /// The items that are bound to one machine. If one was filed on another machine, its older versions may not be.
     func deviceOnlyItems() throws -> Set<ItemName> {
         var names: Set<ItemName> = []

@@ -2,19 +2,6 @@ import VaultBasics
 import VaultDatabase
 import VaultModel
 
-/// The role of the key of one version, which seals its value and fields.
-package enum ItemKey {}
-
-/// How a value is encrypted.
-package enum Algorithm: Int, Sendable, CustomStringConvertible {
-    /// In the row, beside the fields.
-    case inline = 1
-    /// In a blob.
-    case stream = 2
-
-    package var description: String { self == .inline ? "xchacha20-poly1305" : "chacha20-poly1305-stream" }
-}
-
 /// One immutable state of an item, as its row holds it.
 package struct Version {
     /// The most that a version's number may be, which JSON readers can all hold exactly.

@@ -5,6 +5,8 @@ import VaultModel
 /// What sync can read inside one transaction.
 package struct ReplicaReader {
     static let statePrefix = "sync/state/".bytes
+    /// The state key that is set while this device's role is to read.
+    package static let readerKey = "reader"
 
     private let transaction: ReadTransaction
     private var tables: Tables { transaction.tables }
@@ -35,7 +37,7 @@ package struct ReplicaReader {
             let next =
                 try tables.version(queued.number, of: queued.name).flatMap(salvaged)
                 ?? tables.past(queued.number, of: queued.name).flatMap { outgoing($0) }
-            front.append((queued, next))
+            front.append((queued, try next.map(withOrigin)))
             guard let next else { continue }
             if next.version.content != nil { tables.effects.note(.read, queued.name) }
             if isFull(next) { break }
@@ -64,13 +66,83 @@ package struct ReplicaReader {
 
     /// Whether merging `version` would keep its value, which is worth knowing before a large one is fetched.
     package func wantsValue(of version: SharedVersion) throws -> Bool {
-        let lineage = try Lineage(of: version.name, in: tables)
+        var lineage = try Lineage(of: version.name, in: tables)
+        // These make way if they come again.
+        for id in try tables.provenance.disputed(in: version.name) { lineage.nodes[id] = nil }
         return lineage.lacksValue(of: version.id, replaced: lineage.replaced)
+    }
+
+    /// A version with its value, if this device still has that.
+    package func value(of id: ID<Version>, in name: ItemName) throws -> Outgoing? {
+        try Lineage(of: name, in: tables).nodes[id].flatMap { try tables.version($0.number, of: name) }.flatMap(
+            salvaged)
+    }
+
+    /// The record of where a version came from, or nil if it is yet to be sent.
+    package func origin(of version: Version) throws -> Bytes? {
+        let queued = QueuedVersion(version.name, number: version.number, isRemoval: false)
+        return try version.isDeviceOnly || tables.queue.contains(queued) ? nil : tables.provenance.origin(of: version)
+    }
+
+    /// The versions whose origins `isChosen`.
+    package func versions(from isChosen: (Bytes) -> Bool) throws -> [ItemName: [ID<Version>]] {
+        var found: [ItemName: [ID<Version>]] = [:]
+        for (key, origin) in try tables.settings.all(under: Provenance.originPrefix) where isChosen(origin) {
+            found[ItemName(stored: Bytes(key.dropLast(16))), default: []] += ID.list(Bytes(key.suffix(16)))
+        }
+        return found
+    }
+
+    /// The items whose current value has an origin that `isChosen`, or is the same as a kept version that has.
+    package func items(withValueFrom isChosen: (Bytes) -> Bool) throws -> [ItemName] {
+        var found: [ItemName] = []
+        try tables.forEachKnownName { name in
+            guard let current = try transaction.version(of: name) else { return }
+            let heads = try (tables.heads(of: name)?.rivals ?? []).compactMap { try tables.version($0, of: name) }
+            try tables.forEachVersion(of: name) { old in
+                guard found.last != name, !old.isDeviceOnly,
+                    try tables.provenance.origin(of: old).map(isChosen) == true,
+                    try (heads + [current]).contains(where: { try $0.id == old.id || hasSameValue($0, old) })
+                else { return }
+                found.append(name)
+            }
+        }
+        return found
+    }
+
+    /// The items below `prefixes` as every device has them, in order. Nil if some have changes that are queued or lost.
+    package func sharedHeads(below prefixes: [Prefix], limit: Int) throws -> [SharedHeads]? {
+        let unsettled = try tables.queue.front(limit: .max).map(\.name) + itemsWithLosses()
+        guard !unsettled.contains(where: { name in prefixes.contains { $0.covers(name) } }) else { return nil }
+        return try Set(prefixes.flatMap { try tables.names($0, after: nil, limit: limit) }).sorted().compactMap {
+            name in
+            guard let current = try tables.current(name) else { return nil }
+            let heads = try tables.heads(of: name)
+            let versions = try (heads?.kept.compactMap { try tables.version($0, of: name) } ?? [current])
+                .filter { !$0.isDeviceOnly && !$0.isExpired(at: transaction.now) }
+            guard let newest = versions.last else { return nil }
+            let isContested =
+                try !tables.provenance.disputed(in: name).isEmpty
+                || versions.count > 1 && (current.isDeviceOnly || heads?.rivals.isEmpty == false)
+            return SharedHeads(name: name, ids: versions.map(\.id), value: isContested ? nil : newest)
+        }
+    }
+
+    /// Opens a version that is to be passed on: its fields, and its bytes or else its blob.
+    package func open(_ version: Version) throws -> (fields: Fields, bytes: Bytes?, large: Outgoing?) {
+        let (value, fields) = try transaction.open(version)
+        tables.effects.note(.read, version.name)
+        return (fields, value.inlineBytes, value.inlineBytes == nil ? try outgoing(version) : nil)
     }
 
     /// The items of which `repair` lost versions that the store may have.
     package func itemsToRecover() throws -> Set<ItemName> {
         Set(try tables.settings.all(under: Recovery.wantedPrefix).map { ItemName(stored: $0.key) })
+    }
+
+    /// Those, and the items whose newest version is still lost.
+    package func itemsWithLosses() throws -> [ItemName] {
+        try itemsToRecover().union(tables.lostItems().map(\.name)).sorted()
     }
 
     /// Those of an item's `versions` that would take the place of lost ones.
@@ -114,9 +186,23 @@ package struct ReplicaReader {
     package static func forEachVersion(in snapshot: Snapshot, _ each: (Outgoing) throws -> Void) throws -> Bool {
         let (reader, tables) = (Self(snapshot.items), snapshot.tables)
         guard try tables.queue.front(limit: 1).isEmpty else { return false }
-        try tables.scan { try reader.outgoing($0).map(each) }
-        try tables.connection.query("SELECT * FROM past") { try reader.outgoing(PastVersion($0)).map(each) }
+        try tables.scan { try reader.outgoing($0).map(reader.withOrigin).map(each) }
+        try tables.connection.query("SELECT * FROM past") {
+            try reader.outgoing(PastVersion($0)).map(reader.withOrigin).map(each)
+        }
         return true
+    }
+
+    private func withOrigin(_ outgoing: Outgoing) throws -> Outgoing {
+        var outgoing = outgoing
+        outgoing.version.origin = try tables.provenance.origin(of: outgoing.version.id, in: outgoing.version.name)
+        return outgoing
+    }
+
+    private func hasSameValue(_ first: Version, _ second: Version) throws -> Bool {
+        guard first.size == second.size, let one = try tables.cipher.openIfHere(first) else { return false }
+        return try tables.account.content(of: one.value)
+            .hasSameBytes(as: tables.account.content(of: transaction.open(second).value))
     }
 
     /// Returns nil for a version that is for this device only. A damaged one throws, so that damage does not spread.

@@ -34,6 +34,7 @@ package struct ReplicaUpdate {
 
     static func unshare(_ tables: Tables) throws {
         try tables.settings.unsetAll(under: ReplicaReader.statePrefix)
+        try tables.settings.unsetAll(under: Provenance.originPrefix)
         try tables.queue.reset(root: nil)
         tables.effects.noteManagement()
     }
@@ -44,8 +45,24 @@ package struct ReplicaUpdate {
         for version in versions { try tables.queue.remove(version) }
     }
 
-    /// Queues every version of `name` again.
-    package func offer(_ name: ItemName) throws { try transaction.offer(name) }
+    package var disputes: DisputeEditor { DisputeEditor(transaction: transaction) }
+
+    /// Queues every version again that is not disputed.
+    package func offerEverything() throws { try tables.forEachKnownName(transaction.offerAgain) }
+
+    /// Queues some versions of an item again.
+    package func offer(_ ids: [ID<Version>], in name: ItemName) throws {
+        let nodes = try Lineage(of: name, in: tables).nodes
+        for node in ids.compactMap({ nodes[$0] }) { try tables.queue.add(node.queued(in: name)) }
+    }
+
+    package func hasOrigin(_ version: SharedVersion) throws -> Bool {
+        try tables.provenance.origin(of: version.id, in: version.name) != nil
+    }
+
+    package func setOrigin(of version: SharedVersion) throws {
+        try tables.provenance.setOrigin(version.origin, of: version.id, in: version.name)
+    }
 
     /// Puts back what `repair` found lost, out of `versions`, which are all that the store has of those items.
     ///
@@ -61,11 +78,17 @@ package struct ReplicaUpdate {
         return recovered
     }
 
-    /// Merges versions from another device, and returns how many items that changed.
-    package func merge(_ versions: [SharedVersion]) throws -> Int {
-        let items = Dictionary(grouping: versions, by: \.name).sorted { $0.key < $1.key }
-        let changed = try items.count { name, versions in
-            try transaction.merge(versions, into: name) { try adopt(Layout.download(for: $0.id)) }
+    /// Merges versions from another device, and returns the ids of those that were new.
+    package func merge(_ versions: [SharedVersion]) throws -> Set<ID<Version>> {
+        let hasDisputes = try tables.settings.count(under: Provenance.disputePrefix) > 0
+        var changed: Set<ID<Version>> = []
+        for (name, versions) in Dictionary(grouping: versions, by: \.name).sorted(by: { $0.key < $1.key }) {
+            if hasDisputes { try disputes.makeWay(for: versions, in: name) }
+            let added = try transaction.merge(versions, into: name) { try adopt(Layout.download(for: $0.id)) }
+            // Of two sources of one version, the first that had its value is written last.
+            let sources = versions.filter { added.contains($0.id) }.reversed()
+            try (sources.filter { $0.content == nil } + sources.filter { $0.content != nil }).forEach(setOrigin)
+            changed.formUnion(added)
         }
         try Remover.destroyExpired(in: transaction)
         return changed

@@ -30,6 +30,8 @@ package struct SharedVersion {
     package let fate: Fate
     /// There is one exactly if the fate is `value`.
     package let content: Content?
+    /// Sync's record of where it came from. It is empty if that is unknown, and nil if it has never left this device.
+    package var origin: Bytes?
 
     package init(
         name: ItemName, id: ID<Version>, parents: [ID<Version>], created: Timestamp, fate: Fate, content: Content?
@@ -41,8 +43,16 @@ package struct SharedVersion {
 
 /// A version on its way out, with its blob, which stays readable whatever then happens to the item.
 package struct Outgoing {
-    package let version: SharedVersion
+    package var version: SharedVersion
     package let blob: (any File)?
     /// Why its value cannot be read. The version then has no content.
     package var damage: VaultError?
+}
+
+/// The values of an item that nothing has replaced.
+package struct SharedHeads {
+    package let name: ItemName
+    package let ids: [ID<Version>]
+    /// The one that stands for them, or nil if the item is in conflict or disputed.
+    package let value: Version?
 }

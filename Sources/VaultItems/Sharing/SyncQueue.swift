@@ -39,6 +39,8 @@ final class SyncQueue {
 
     private let settings: SettingsTable
     private var knownToBeShared: Bool?
+    /// Whether this transaction has queued anything.
+    private(set) var hasGrown = false
 
     init(_ settings: SettingsTable) { self.settings = settings }
 
@@ -56,7 +58,9 @@ final class SyncQueue {
 
     /// A removal that `standsAlone` is known not to be half of a move.
     func add(_ version: QueuedVersion, standsAlone: Bool = false) throws {
-        if try isShared() { try settings.set(version.setting, to: standsAlone ? [1] : []) }
+        guard try isShared() else { return }
+        try settings.set(version.setting, to: standsAlone ? [1] : [])
+        hasGrown = true
     }
 
     func mayBeHalfOfMove(_ removal: QueuedVersion) throws -> Bool { try settings.value(removal.setting) == [] }

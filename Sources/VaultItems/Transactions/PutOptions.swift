@@ -24,7 +24,18 @@ package struct PutOptions {
     /// Whether to bind the item to this machine. Later versions stay bound.
     package var isDeviceOnly = false
 
+    /// When the version was made, if it comes from another account.
+    package var created: Timestamp?
+    /// Whether to drop the versions that the account no longer keeps.
+    package var prunes = true
+
     package init() {}
+
+    /// The options that give a new version the fields, the end and the binding of `item`.
+    package init(keeping item: Item) {
+        (fields, inheritsFields) = (item.fields, false)
+        (end, isDeviceOnly) = (item.version.expires, item.version.isDeviceOnly)
+    }
 }
 
 extension PutOptions.Condition {
@@ -34,10 +45,7 @@ extension PutOptions.Condition {
             throw VaultError(.conflict, "\(name.quoted) exists already", remedy: .advice(.addVersion))
         }
         if case .version(let expected) = self, current?.number != expected {
-            let found = current.map { "is at version \($0.number)" } ?? "does not exist"
-            throw VaultError(
-                .conflict, "\(name.quoted) \(found), and version \(expected) was expected",
-                remedy: "read it again, then repeat the change")
+            throw VaultError.unexpectedVersion(current?.number, of: name, expected: expected)
         }
     }
 }

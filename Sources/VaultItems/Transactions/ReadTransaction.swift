@@ -6,6 +6,10 @@ package struct Item {
     package let version: Version
     package let fields: Fields
     package let content: any ByteSource
+
+    package init(version: Version, fields: Fields, content: any ByteSource) {
+        (self.version, self.fields, self.content) = (version, fields, content)
+    }
 }
 
 /// An account as it is at one moment. Each value that is opened is noted for the log, and what has expired is hidden.
@@ -25,12 +29,7 @@ package struct ReadTransaction {
     package func field(_ key: String, of name: ItemName, version number: Int? = nil) throws -> Item {
         let version = try find(name, number: number)
         let fields = try open(version).fields
-        guard let text = fields[key] else {
-            let keys = fields.sorted.prefix(20).map(\.key.quoted).joined(separator: ", ")
-            throw VaultError(
-                .notFound, "\(name.quoted) has no field \(key.quoted)",
-                remedy: keys.isEmpty ? .advice(.setField) : "it has \(keys)")
-        }
+        let text = try fields.text(key, of: name)
         effects.note(.read, name)
         return Item(version: version, fields: fields, content: MemorySource(text.bytes))
     }
@@ -48,6 +47,26 @@ package struct ReadTransaction {
         var version = try version(of: name)
         version?.sealedBody = []
         return version
+    }
+
+    /// The fields of `version` that are no secret, which is why this is not noted as a read.
+    package func shownFields(of version: Version) throws -> ShownFields { try tables.cipher.shownFields(of: version) }
+
+    /// The current version of `name`, unless something about the item must be settled before it can move.
+    package func movable(_ name: ItemName) throws -> Version {
+        guard let current = try version(of: name) else { throw VaultError.noItem(name) }
+        try tables.refuseConflict(in: name)
+        try tables.losses.refuse(current)
+        try tables.provenance.refuse(current, anyOfItem: true)
+        if current.isDeviceOnly, try tables.heads(of: name)?.kept.isEmpty == false {
+            throw VaultError.partlyShared(name)
+        }
+        return current
+    }
+
+    /// Throws if this device's role is to read.
+    package func refuseReader() throws {
+        if try ReplicaReader(self).state(ReplicaReader.readerKey) != nil { throw VaultError.readerRole }
     }
 
     /// The numbers of the kept versions of `name`, oldest first, and whether `repair` found that a newer one was lost.
@@ -118,6 +137,7 @@ package struct ReadTransaction {
         if number == nil {
             try tables.refuseConflict(in: name)
             try tables.losses.refuse(current)
+            try tables.provenance.refuse(current)
         }
         guard let number, number != current.number else { return current }
         guard let version = try tables.version(number, of: name), !version.isExpired(at: now) else {

@@ -30,12 +30,25 @@ package struct Snapshot {
 
     /// The items whose newest version `repair` found lost, and that have not been stored since.
     package func lostItems() throws -> [(name: ItemName, number: Int)] {
-        try tables.losses.all().filter { try tables.numbers(of: $0.name).last ?? 0 < $0.number }
+        try tables.lostItems()
     }
 
     /// The units of progress in visiting every row and reading every large value.
     package var work: Int? { tables.work(withBlobs: true) }
     package func advanceProgressByOneRow() { tables.account.environment.progress?.advance(by: Tables.unitsPerRow) }
+
+    /// The items that `isWanted`, which may ask for the fields that are no secret. They come in no order, which is fastest.
+    package func names(where isWanted: (ItemName, () throws -> ShownFields) throws -> Bool) throws -> [ItemName] {
+        var names: [ItemName] = []
+        try tables.connection.query(
+            "SELECT * FROM versions AS v WHERE number = (SELECT max(number) FROM versions WHERE name = v.name)"
+        ) { row in
+            let version = try Version(row)
+            guard !version.isExpired(at: now) else { return }
+            if try isWanted(version.name, { try items.shownFields(of: version) }) { names.append(version.name) }
+        }
+        return names
+    }
 
     /// Opens each item that `prefix` covers, in order of name, and returns those left out as for one device only.
     ///
@@ -43,6 +56,7 @@ package struct Snapshot {
     package func forEachItem(_ prefix: Prefix, _ each: (Item) throws -> Void) throws -> [ItemName] {
         let (lower, upper) = prefix.bounds
         let conflicts = try Dictionary(tables.conflicts().map { ($0.name, $0) }) { first, _ in first }
+        let hasDisputes = try tables.settings.count(under: Provenance.disputePrefix) > 0
         var deviceOnly: [ItemName] = []
         func visit(_ version: Version) throws {
             let name = version.name
@@ -51,6 +65,7 @@ package struct Snapshot {
             guard !version.isDeviceOnly else { return deviceOnly.append(name) }
             if let conflict = conflicts[name] { throw conflict.error }
             try tables.losses.refuse(version)
+            if hasDisputes { try tables.provenance.refuse(version) }
             try each(items.item(version))
         }
         // Only the next row shows whether a version is the current one.

@@ -48,6 +48,7 @@ extension WriteTransaction {
         var copy = original
         (copy.number, copy.id, copy.parents, copy.created) = (next.number, next.id, next.parents, now)
         try tables.cipher.rewrap(original, from: tables.cipher, into: &copy)
+        try tables.provenance.inherit(from: original, to: copy)
         // A blob passes to the copy, so the original must let go of it first.
         if original.blob != nil { try retire(original) }
         try append(copy, after: current)

@@ -2,12 +2,13 @@ import VaultBasics
 import VaultModel
 
 extension WriteTransaction {
-    /// Adds to an item's graph whatever it lacks of `versions`, and returns whether that was anything.
+    /// Adds to an item's graph whatever it lacks of `versions`, and returns the ids of those.
     ///
     /// `adopt` yields the blob of a large value.
     func merge(_ versions: [SharedVersion], into name: ItemName, adopt: (SharedVersion) throws -> BlobID) throws
-        -> Bool
+        -> Set<ID<Version>>
     {
+        var added: Set<ID<Version>> = []
         var lineage = try Lineage(of: name, in: tables)
         let (isNew, replaced) = (lineage.last.number == 0, lineage.replaced)
         var number = lineage.last.number
@@ -17,14 +18,14 @@ extension WriteTransaction {
             if let known, content == nil {
                 // A device that joins with items of its own need not send back what it is sent.
                 if shared.fate == known.fate || known.fate == .superseded {
-                    try tables.queue.remove(
-                        QueuedVersion(name, number: known.number, isRemoval: known.fate == .removal))
+                    try tables.queue.remove(known.queued(in: name))
                 }
                 continue
             }
             if let known, let past = try tables.past(known.number, of: name) { try tables.delete(past) }
             guard number < Version.numberLimit else { throw VaultError.outOfNumbers(name) }
             number += 1
+            added.insert(shared.id)
             var version = Version(
                 name: name, number: number, id: shared.id, parents: shared.parents, created: shared.created)
             let fate = shared.fate == .value && content == nil ? .superseded : shared.fate
@@ -37,7 +38,7 @@ extension WriteTransaction {
                 try tables.insert(PastVersion(version, as: fate))
             }
         }
-        guard number > lineage.last.number else { return false }
+        guard !added.isEmpty else { return [] }
         if !isNew || versions.count > 1 {
             try updateHeads(of: name)
             try prune(name)
@@ -48,16 +49,26 @@ extension WriteTransaction {
             )
         }
         tables.effects.note(try tables.numbers(of: name).isEmpty ? .remove : .write, name)
-        return true
+        return added
     }
 
-    /// Queues an item's whole graph, as if all of it had been made here.
+    /// Queues an item's whole graph but for what is disputed, as if all of it had been made here.
     func offer(_ name: ItemName) throws {
         // A restored account knows nothing yet of its branches.
         if try tables.numbers(of: name).count > 1 { try updateHeads(of: name) }
-        for node in try Lineage(of: name, in: tables).nodes.values {
-            try tables.queue.add(QueuedVersion(name, number: node.number, isRemoval: node.fate == .removal))
+        let disputed = try tables.provenance.disputed(in: name)
+        for (id, node) in try Lineage(of: name, in: tables).nodes where !disputed.contains(id) {
+            try tables.queue.add(node.queued(in: name))
         }
+    }
+
+    /// Queues an item again. What was sent before with no record must not pass for being sent for the first time.
+    func offerAgain(_ name: ItemName) throws {
+        for (id, node) in try Lineage(of: name, in: tables).nodes
+        where try tables.provenance.origin(of: id, in: name) == nil && !tables.queue.contains(node.queued(in: name)) {
+            try tables.provenance.setOrigin([], of: id, in: name)
+        }
+        try offer(name)
     }
 
     func fill(_ version: inout Version, with content: SharedVersion.Content, blob: BlobID?) throws {

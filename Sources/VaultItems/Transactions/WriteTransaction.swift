@@ -29,19 +29,23 @@ package struct WriteTransaction {
         let current = newest?.isExpired(at: now) == true ? nil : newest
         try options.condition.check(name, current: current)
         if let current, current.size > 0, value.size == 0, !options.allowsEmptying {
-            throw VaultError(
-                .conflict, "the input was empty, so \(name.quoted) was not replaced",
-                remedy: .advice(.allowEmpty), cause: .emptyInput)
+            throw VaultError.emptyInput(for: name)
         }
         let fields = try fields(inheriting: current, options)
         var version = try successor(of: name, current: newest)
+        version.created = options.created ?? now
         version.expires = options.end ?? options.lifetime.map { now + $0.seconds }
         version.isDeviceOnly = options.isDeviceOnly || newest?.isDeviceOnly == true
         try tables.cipher.seal(value, fields: fields, into: &version)
-        try append(version, after: newest)
+        try append(version, after: newest, pruning: options.prunes)
         try noteIfExpired(version)
         tables.effects.note(.write, name)
         return version
+    }
+
+    /// Throws if this has changed a shared item on a device whose role is to read.
+    package func checkRole() throws {
+        if tables.queue.hasGrown { try reader.refuseReader() }
     }
 
     /// Keeps the trash and the history within their limits. It comes after every other change.
@@ -63,7 +67,7 @@ package struct WriteTransaction {
     }
 
     /// Inserts the newest version of an item, and prunes those that the account no longer keeps.
-    func append(_ version: Version, after current: Version?) throws {
+    func append(_ version: Version, after current: Version?, pruning: Bool = true) throws {
         let name = version.name
         try add(version)
         guard version.number > 1 else { return }
@@ -74,7 +78,7 @@ package struct WriteTransaction {
         }
         if version.isDeviceOnly, let current { try makeHistoryDeviceOnly(of: version, isNews: !current.isDeviceOnly) }
         try updateHeadsIfBranched(name, isDeviceOnly: version.isDeviceOnly)
-        let heads = try prune(name)
+        let heads = try pruning ? prune(name) : tables.heads(of: name)
         if heads?.rivals.isEmpty == false {
             tables.effects.warnings.append("\(name.quoted) stays in conflict until \(Advice.untilResolved)")
         }
@@ -114,18 +118,10 @@ package struct WriteTransaction {
 
     /// Copies every kept version of `old` to `new`, with its number if that is free, and removes `old`.
     package func move(_ old: ItemName, to new: ItemName) throws {
-        guard let current = try reader.version(of: old) else { throw VaultError.noItem(old) }
-        guard try reader.version(of: new) == nil else {
-            throw VaultError(
-                .conflict, "\(new.quoted) exists already", remedy: "choose another name, or remove that item first")
+        guard try reader.version(of: old) == nil || reader.version(of: new) == nil else {
+            throw VaultError.nameTaken(new)
         }
-        try tables.refuseConflict(in: old)
-        try tables.losses.refuse(current)
-        if current.isDeviceOnly, try tables.heads(of: old)?.kept.isEmpty == false {
-            throw VaultError(
-                .conflict, "\(old.quoted) is for this device only, but other devices have versions of it too",
-                remedy: .advice(.putUnderNewName))
-        }
+        let current = try reader.movable(old)
         var previous = try tables.current(new)
         var blobs: [Version] = []
         try tables.forEachVersion(of: old) { original in
@@ -148,6 +144,7 @@ package struct WriteTransaction {
         (copy.name, copy.number, copy.id) = (name, max(next.number, original.number), next.id)
         copy.parents = previous.map { [$0.id] } ?? next.parents
         try tables.cipher.rewrap(original, from: tables.cipher, into: &copy)
+        try tables.provenance.inherit(from: original, to: copy)
         return copy
     }
 

@@ -38,6 +38,15 @@ struct VersionCipher {
         )
     }
 
+    /// There are none if the version is for another device only, or the device secret's TPM is out of reach.
+    func shownFields(of version: Version) throws -> ShownFields {
+        guard try !version.isDeviceOnly || openIfInReach(version) != nil else { return ShownFields() }
+        guard let body = try unwrapKey(of: version).open(version.sealedBody, context: Value.bodyContext) else {
+            throw Self.damage
+        }
+        return try BinaryReader.decode(body, of: "the item") { try (ShownFields(from: &$0), $0.remainder()) }.0
+    }
+
     /// Opens a version, or returns nil if it is for another device only.
     func openIfHere(_ version: Version) throws -> (value: Value, fields: Fields)? {
         do { return try open(version) } catch let error as VaultError where error.kind == .locked { return nil }

@@ -36,6 +36,7 @@ package struct KeyReplacement {
         try liveKeystore.roll(movingTo: storage).replace { keystore in
             let old = keystore
             var roster = try keyring.roster(of: old)
+            roster.membershipSeed = try keyring.seed(of: old)
             if let revocation { warnings = try revoke(revocation, in: &roster) }
             if enrollsDevice { try roster.enroll(keyring.device) }
             let records = old.accounts.map { accounts[$0.id]?.record ?? $0 }
@@ -76,10 +77,6 @@ package struct KeyReplacement {
             roster.slots[index] = new.keys
         }
         var warnings: [String] = []
-        if roster.membershipSeed != nil {
-            warnings.append(
-                "a copy of this vault can still sync as this device; to stop that, revoke the device and join again")
-        }
         // The credential's holder may have enrolled a machine of their own. Nothing says which, so all others go.
         var own: PublicKey?
         var unread: VaultError?

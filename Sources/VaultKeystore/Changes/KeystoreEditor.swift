@@ -70,9 +70,10 @@ package struct KeystoreEditor {
         try changeRoster { $0.settings[setting.rawValue] = value }
     }
 
-    /// Gives the vault a seed for `Keyring.membershipKey`, unless it has one.
+    /// Stores the vault's seed, which `Keyring.membershipKey` needs.
     package func makeMembershipSeed() throws {
-        try changeRoster { $0.membershipSeed = try $0.membershipSeed ?? Box(.random()) }
+        let seed = try keyring.seed(of: liveKeystore.current())
+        try changeRoster { $0.membershipSeed = $0.membershipSeed ?? seed }
     }
 
     /// Throws unless the vault is unlocked or a credential is given.

@@ -63,6 +63,15 @@ package final class Keyring {
         try roster(of: keystore).membershipSeed.map { try Signer(seed: $0.value.derive(.syncMembership, salt: salt)) }
     }
 
+    /// The key that signs the vault's backups and backup plans. That takes a credential.
+    package func backupSigner(of keystore: Keystore) throws -> Signer {
+        try Signer(seed: seed(of: keystore).value.derive(.backupSigning))
+    }
+
+    func seed(of keystore: Keystore) throws -> Box<Key<MembershipSeed>> {
+        try master(of: keystore).seed(in: roster(of: keystore))
+    }
+
     /// A slot other than `label` that `credential` opens already.
     package func slot(of keystore: Keystore, otherThan label: Label, openedBy credential: Credential) throws -> Slot? {
         try roster(of: keystore).slots.first { try $0.slot.label != label && $0.has(credential) }?.slot

@@ -139,9 +139,9 @@ struct ConfigSet: Command {
                 .usage, "the move needs a backup, as nothing else would survive the TPM",
                 remedy: "run `vaultctl export -o FILE`, then add --backup FILE --identity RECOVERY-KEY-FILE")
         }
-        let file = try Channel.reading(path)
+        let input = try BackupInput(path, arguments, in: context)
         try vault.authenticate()
-        let (tally, differences) = try Comparison.run(context.openBackup(file, activity: "comparing"), with: vault)
+        let (tally, differences) = try Comparison.run(input.open(for: "comparing"), with: vault)
         guard differences.isEmpty else {
             throw VaultError(
                 .conflict, "the backup differs from the vault in \(differences.count.counting("place"))",

@@ -17,7 +17,7 @@ struct DoctorCommand: Command {
                 It needs no credential and reads no item, so `verify` finds more damage. The checks are
                 \(Finding.Check.allCases.map { "`\($0.rawValue)`" }.joined(separator: ", ")).
 
-                It also suggests a trash, the newest format, and what could move to a TPM. A suggestion is no problem,
+                It also suggests a trash, the newest format, a sync of queued changes, and what could move to a TPM. A suggestion is no problem,
                 and does not change the exit code.
                 """,
             examples: ["vaultctl doctor --fix", "vaultctl doctor --json --ignore swap"],

@@ -1,4 +1,4 @@
-import Interchange
+import ExportFormats
 import VaultAge
 import VaultBackup
 import VaultBasics
@@ -9,38 +9,40 @@ struct Export: Command {
     let name = "export"
 
     private let output = Option("output", letter: "o", value: "FILE", "where to write; - is standard output")
-    private let recipient = Option(
-        "recipient", value: "age1...|PATH", repeats: true, "seal it to this age recipient, or those in a file")
     private let passphraseFile = Option("passphrase-file", value: "PATH", "seal it to the passphrase in a file")
     private let armor = Option("armor", "write text in place of binary")
     private let skipDamaged = Option("skip-damaged", "leave out what is damaged, and name it")
     private let plaintext = Option("plaintext", "write one account's current values unencrypted, in place of a backup")
     private let format = Option(
         "format", value: "F", choices: PlaintextFormat.allCases.map(\.rawValue),
-        "with --plaintext: dotenv, shell or json")
+        "with --plaintext: dotenv, shell, json, csv or bitwarden")
     private let prefix = Option("prefix", value: "P", "with --plaintext: only the items below P, named without it")
 
     var usage: Usage {
         Usage(
             summary: "Write an encrypted backup, or values as plain text",
-            options: [output, .force, recipient, passphraseFile, armor, skipDamaged, plaintext, format, prefix],
-            exclusive: [[recipient, passphraseFile, plaintext], [armor, plaintext], [skipDamaged, plaintext]],
+            options: [output, .force, .recipient, passphraseFile, armor, skipDamaged, plaintext, format, prefix],
+            exclusive: [[.recipient, passphraseFile, plaintext], [armor, plaintext], [skipDamaged, plaintext]],
             details: """
                 A backup holds every kept version of every account, or of the one given with `--account`. Each
                 account is as it was at one moment, and writers do not wait for the backup.
 
                 It is an age file that holds a tar, so `age -d -i recovery.key FILE | tar x` recovers everything
                 without vaultctl. Every slot of the vault opens it, unless `--recipient` or `--passphrase-file` takes
-                their place. Only vaultctl can open it with a slot's passcode.
+                their place. Only vaultctl can open it with a slot's passcode. SSH, plugin and post-quantum recipients
+                need the program `age`. The vault signs each backup, and `--json` gives its key as `signer`.
 
-                `--plaintext` writes values without their fields, to standard output unless there is `-o`. For dotenv
-                and shell, a name becomes a variable: upper case, with `_` for anything but letters and digits. JSON
-                keeps the names. If the format cannot carry a value exactly, the item is named and nothing is written.
+                `--plaintext` writes current values, to standard output unless there is `-o`. For dotenv and shell, a
+                name becomes a variable: upper case, with `_` for anything but letters and digits. JSON keeps the
+                names. Only csv, which has KeePassXC's columns, and bitwarden, which is its JSON, keep fields too. If
+                the format cannot carry a value exactly, the item is named and nothing is written. A cell that a
+                spreadsheet would run as a formula gets a warning, and is not altered.
                 """,
             examples: [
                 "vaultctl export -o backup.age",
                 "vaultctl export -o - -a work --recipient team.txt | ssh host 'cat > w.age'",
                 "vaultctl export --plaintext --format dotenv --prefix shop -o .env",
+                "vaultctl export --plaintext --format bitwarden -o everything.json",
             ],
             exits: [
                 .notFound: "no such account, or no item for --plaintext", .conflict: "the file exists",
@@ -63,10 +65,10 @@ struct Export: Command {
         }
         var options = ExportOptions()
         options.account = try context.flaggedAccount()
-        options.recipients = try recipients(arguments)
+        (options.recipients, options.recipientTexts) = try (passphrase(arguments), Recipients.texts(in: arguments))
         options.isArmored = arguments.has(armor)
         options.skipsDamage = arguments.has(skipDamaged)
-        let inputs = arguments.all(recipient) + arguments.all(passphraseFile)
+        let inputs = arguments.all(.recipient) + arguments.all(passphraseFile)
         let file = try context.output(path, replacing: arguments.has(.force), inputs: inputs)
         guard !context.console.isJSON || file.channel !== Channel.standardOutput else {
             throw VaultError(
@@ -97,7 +99,7 @@ struct Export: Command {
             "path": JSON(path), "opens_with_age": JSON(report.opensWithAge),
             "device_only_left_out": JSON(report.deviceOnlyItems), "skipped": .array(report.skipped.map(\.json)),
         ]
-        try context.console.result(report.tally.json.adding(facts))
+        try context.console.result(report.tally.json.adding(facts).adding(report.origin.json))
         guard report.skipped.isEmpty else {
             throw VaultError(
                 .damaged, "the backup was written without what is damaged",
@@ -105,30 +107,14 @@ struct Export: Command {
         }
     }
 
-    private func recipients(_ arguments: Arguments) throws -> [any AgeRecipient] {
-        if let path = arguments[passphraseFile] {
-            let credential = try Credentials.read(file: path)
-            guard !credential.isKey else {
-                throw VaultError(
-                    .usage, "\(path.quoted) holds a key, not a passphrase", remedy: "give its public key to --recipient"
-                )
-            }
-            try credential.verbatim.value.refusePublicKey(as: "passphrase")
-            return [ScryptRecipient(passphrase: credential.verbatim)]
+    private func passphrase(_ arguments: Arguments) throws -> [any AgeRecipient] {
+        guard let path = arguments[passphraseFile] else { return [] }
+        let credential = try Credentials.read(file: path)
+        guard !credential.isKey else {
+            throw VaultError(
+                .usage, "\(path.quoted) holds a key, not a passphrase", remedy: "give its public key to --recipient")
         }
-        return try arguments.all(recipient).flatMap { text in
-            let isLiteral =
-                ["age1", "age-secret-key-", "ssh-"].contains(where: text.lowercased().hasPrefix)
-                && FileStatus(path: text) == nil
-            if isLiteral { return [try X25519Recipient(parsing: text)] }
-            let contents = try Channel.reading(text).read(upTo: (1 << 20) + 1)
-            guard contents.count <= 1 << 20 else {
-                throw VaultError(
-                    .usage, "\(text.quoted) is too large for a list of recipients", remedy: "check the path")
-            }
-            do { return try X25519Recipient.parse(file: contents) } catch let error as VaultError {
-                throw error.about(text.quoted)
-            }
-        }
+        try credential.verbatim.value.refusePublicKey(as: "passphrase")
+        return [ScryptRecipient(passphrase: credential.verbatim)]
     }
 }

@@ -13,7 +13,9 @@ struct Import: Command {
 
     private let format = Option(
         "format", value: "F", choices: ImportFormat.allCases.map(\.rawValue),
-        "dotenv, csv, json, bitwarden, directory or pass (default: detected)")
+        "dotenv, csv, json, bitwarden, keepass-xml, 1password, protonpass, dashlane, enpass, keeper, roboform, "
+            + "directory or pass (default: detected)")
+    private let encoding = Option("encoding", value: "NAME", "the text's encoding, as `iconv -l` names it")
     private let prefix = Option("prefix", value: "P", "put every item below P")
     private let dryRun = Option("dry-run", "list what would happen to each name, and change nothing")
     private let overwrite = Option("overwrite", "add a new version where an item differs")
@@ -22,23 +24,30 @@ struct Import: Command {
         Usage(
             summary: "Bring in a .env file, a directory or another password store",
             operands: ["PATH"],
-            options: [format, prefix, dryRun, overwrite],
+            options: [format, encoding, prefix, dryRun, overwrite],
             details: """
-                PATH is a dotenv file, JSON, Bitwarden's JSON, a directory, a `pass` store, or CSV from KeePassXC,
-                KeePass, Bitwarden, 1Password, LastPass, Chrome, Firefox or anything else with name and password
-                columns. `-` is standard input.
+                PATH is a dotenv file, JSON, a directory, a `pass` store, KeePass's XML, 1Password's export.data, the
+                JSON or CSV of Bitwarden, Proton Pass, Dashlane, Enpass or Keeper, or CSV from KeePassXC, RoboForm,
+                LastPass, Chrome, Firefox or anything else with name and password columns. `-` is standard input.
 
-                The password is the value, other columns become fields, and folders become prefixes. A title that
-                repeats or is not a legal name gets another, which is reported. Nothing in a dotenv file is expanded.
+                The password is the value, other columns become fields, a one-time seed is the field `totp`, and
+                folders become prefixes. An attachment is an item below its entry. A trash, and an attachment that the
+                export lacks, are left out and counted. A title that repeats or is not a legal name gets another, which
+                is reported. Nothing in a dotenv file is expanded.
 
                 An import happens wholly or not at all, and a second run adds nothing.
                 """,
             examples: [
                 "vaultctl import .env --prefix shop",
                 "vaultctl import ~/.password-store --dry-run",
-                "keepassxc-cli export -f csv old.kdbx | vaultctl import -",
+                "keepassxc-cli export old.kdbx | vaultctl import -",
+                "unzip -p old.1pux export.data | vaultctl import -",
+                "vaultctl import old.csv --encoding CP1251",
             ],
-            exits: [.denied: "denied by policy", .notFound: "no such account", .conflict: "an item exists and differs"])
+            exits: [
+                .denied: "denied by policy", .notFound: "no such account", .conflict: "an item exists and differs",
+                .unsupported: "needs libexpat or gzip, or a newer vaultctl",
+            ])
     }
 
     func run(_ arguments: Arguments, in context: Context) throws {
@@ -48,7 +57,7 @@ struct Import: Command {
         let accountName = try context.chosenAccount()
         let vault = try context.openVault()
         // The input comes before the credential, since whatever feeds the pipe may be asking on the terminal too.
-        let (plan, isOnDisk) = try read(path, format: format, stem: stem, in: context)
+        let (plan, isOnDisk) = try read(path, format: format, encoding: arguments[encoding], stem: stem, in: context)
         let importer = Importer(try vault.account(accountName), overwrites: arguments.has(overwrite))
         var report = ImportReport(plan.format, isDryRun: arguments.has(dryRun), console: context.console)
 
@@ -77,19 +86,25 @@ struct Import: Command {
         if report.hasConflicts { throw report.conflict() }
     }
 
-    private func read(_ path: String, format: ImportFormat?, stem: String?, in context: Context) throws
+    private func read(_ path: String, format: ImportFormat?, encoding: String?, stem: String?, in context: Context)
+        throws
         -> (plan: ImportPlan, isOnDisk: Bool)
     {
         let channel = path != "-" && FileStatus(path: path)?.kind == .directory ? nil : try Channel.reading(path)
         do {
             guard let channel else {
+                guard encoding == nil else {
+                    throw VaultError(
+                        .usage, "the files of a directory are kept byte for byte", remedy: "leave out --encoding")
+                }
                 let plan = try ImportPlan(
                     tree: FileTree(path: path, vault: context.vaultPath()), format: format, prefix: stem,
-                    gpgEnvironment: Process.environment(without: Credentials.variablePrefix))
+                    gpgEnvironment: Credentials.childEnvironment)
                 return (plan, true)
             }
             let open = try Self.reopener(channel, at: path)
-            return (try ImportPlan(open: open, fileName: path, format: format, prefix: stem), channel.size != nil)
+            let plan = try ImportPlan(open: open, fileName: path, format: format, encoding: encoding, prefix: stem)
+            return (plan, channel.size != nil)
         } catch let error as VaultError {
             throw error.about(channel?.name ?? path.quoted)
         }

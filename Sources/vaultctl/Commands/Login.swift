@@ -153,7 +153,3 @@ struct Login: Command {
         return text
     }
 }
-
-extension Context {
-    func openSession() throws -> Session { try Session(openAccount(), environment: environment) }
-}

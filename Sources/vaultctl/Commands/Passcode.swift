@@ -18,7 +18,7 @@ struct Passcode: Command {
                 So the recovery key can set a forgotten passcode. The slot keeps its Argon2id settings unless others
                 are given.
 
-                In the same step it replaces the master, class and account keys, since whoever knew the old passcode
+                In the same step it replaces the master, class, account and sync keys, since whoever knew the old passcode
                 may have kept those. Earlier backups and copies still open with the old passcode.
 
                 With `--tpm` the passcode works only on this machine, whose TPM limits guessing, and opens no later
@@ -42,6 +42,7 @@ struct Passcode: Command {
         context.console.note("changed the passcode of slot \(old.label), and the keys below it")
         if isBound { context.console.note("it works only with this machine's TPM, and opens no later backup") }
         context.console.note("earlier backups still open with the old passcode")
-        try context.console.endRevocation(of: old.label, unchanged: unchanged)
+        try context.console.endRevocation(
+            of: old.label, unchanged: unchanged, keptSyncKeys: context.replaceSyncKeys(in: vault))
     }
 }

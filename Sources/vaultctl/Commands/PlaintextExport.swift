@@ -1,4 +1,4 @@
-import Interchange
+import ExportFormats
 import VaultBasics
 import VaultCore
 import VaultModel
@@ -14,7 +14,7 @@ struct PlaintextExport {
     func run(to path: String, replacing: Bool, in context: Context) throws {
         let accountName = try context.chosenAccount()
         let file = try context.output(path, replacing: replacing)
-        guard !context.console.isJSON || format == .json || file.channel !== Channel.standardOutput else {
+        guard !context.console.isJSON || format.isJSON || file.channel !== Channel.standardOutput else {
             throw VaultError(
                 .usage, "the values and --json would share standard output", remedy: "add -o PATH, or use --format json"
             )
@@ -31,12 +31,18 @@ struct PlaintextExport {
         }
         try file.write(bytes)
         try file.commit()
-        if withFields > 0 { context.console.warn("the fields of \(withFields.counting("item")) were left out") }
+        if withFields > 0, !format.keepsFields {
+            context.console.warn(
+                "the fields of \(withFields.counting("item")) were left out; --format csv or bitwarden keeps them")
+        }
+        // Not even --quiet may hide these, nor --json when the document takes the place of its result.
+        for warning in document.warnings { context.console.alert(warning) }
         guard file.channel !== Channel.standardOutput else { return }
         context.console.note("exported \(document.count.counting("item")) to \(path.quoted), unencrypted")
         try context.console.result([
             "path": JSON(path), "format": JSON(format.rawValue), "items": JSON(document.count),
             "items_with_fields": JSON(withFields), "device_only_left_out": JSON(deviceOnly),
+            "warnings": JSON(context.console.warnings),
         ])
     }
 
@@ -49,7 +55,9 @@ struct PlaintextExport {
             guard refusals.count < Self.refusalLimit else { return }
             let value = try item.content.read(upTo: PlaintextDocument.sizeLimit + 1)
             if item.fields != Fields() { withFields += 1 }
-            do { try document.add(item.version.name.description, value: value) } catch let refusal as VaultError {
+            do { try document.add(item.version.name.description, value: value, fields: item.fields.sorted) } catch let
+                refusal as VaultError
+            {
                 refusals.append(refusal)
             }
         }

@@ -1,25 +1,20 @@
-import HTTP
 import Store
 import Sync
 import VaultBasics
-import VaultCrypto
 import VaultSystem
 
 struct RemoteAdd: Command {
     let name = "remote add"
 
-    private let endpoint = Option("endpoint", value: "URL", "the server of an S3 store that is not Amazon's")
-    private let region = Option("region", value: "R", "the bucket's region")
-    private let keep = Option("keep-credentials", "store the AWS_* credentials, for this machine only")
-    private let forget = Option("forget-credentials", "drop the stored credentials")
-    private let tokenFile = Option("token-file", value: "PATH", "enrol at a relay with its operator's token")
+    private let format = Option(
+        "format", value: "N", choices: ["1", "2"], "1 if older vaultctls must join (default 2)")
 
     var usage: Usage {
         Usage(
             summary: "Choose the store that an account syncs through",
             operands: ["URL"],
-            options: [endpoint, region, keep, forget, tokenFile, .deviceName] + TrustOptions.all,
-            exclusive: [[keep, forget]] + TrustOptions.exclusive,
+            options: StoreOptions.all + [StoreOptions.tokenFile, .deviceName, format],
+            exclusive: StoreOptions.exclusive,
             details: """
                 URL is a directory's path, `s3://BUCKET/PREFIX`, or a relay's `https://HOST`. The store is trusted
                 with nothing, and one can serve many accounts. This takes a credential.
@@ -39,33 +34,17 @@ struct RemoteAdd: Command {
     }
 
     func run(_ arguments: Arguments, in context: Context) throws {
-        let trust = try TrustOptions(arguments)
-        var address = try StoreAddress(arguments.operands[0], endpoint: arguments[endpoint], region: arguments[region])
-        try check(arguments, suit: address)
-        let token = try arguments[tokenFile].map {
-            try Box(Secret(upTo: 4097, read: Channel.reading($0).read(into:)))
-        }
-        let shared = try SharedAccount(context.openAccount(authenticating: true))
+        let (options, chosen) = try (
+            StoreOptions(arguments), arguments.choice(format, of: [1, 2], name: \.description)
+        )
+        let shared = try context.shared(context.openAccount(authenticating: true))
         let old = try shared.address()
-        if let old, old.kind == .s3, old.description == address.description {
-            address = try StoreAddress(
-                old.description, endpoint: arguments[endpoint] ?? old.endpoint, region: arguments[region] ?? old.region)
-        }
-        if let old, old.kind == address.kind { address.trust = old.trust }
-        trust.apply(to: &address.trust)
-        if address.kind == .directory {
-            guard try !Path.isInside(address.description, context.vaultPath()) else {
-                throw VaultError(.usage, "that is inside the vault's directory", remedy: "choose a path outside it")
-            }
-            if old == nil { _ = try DiskDirectory.makePath(address.description) }
-        }
-        var settings = RemoteSettings(address, deviceName: arguments.deviceName)
-        settings.keepsCredentials = arguments.has(keep) ? true : arguments.has(forget) ? false : nil
-        settings.token = token
+        var settings = try options.settings(in: context, continuing: old, makingDirectory: old == nil)
+        settings.format = chosen
         try shared.setRemote(settings)
 
-        context.console.note("the remote is \(address)")
-        if arguments.has(keep), try S3Credentials.fromEnvironment()?.areTemporary == true {
+        context.console.note("the remote is \(settings.address)")
+        if arguments.has(StoreOptions.keep), try S3Credentials.fromEnvironment()?.areTemporary == true {
             context.console.alert(
                 "the kept credentials have a session token, so sync will fail once it expires, whatever AWS_* then "
                     + "holds; keep a lasting key, or use --forget-credentials")
@@ -75,14 +54,6 @@ struct RemoteAdd: Command {
         }
         let summary = try shared.summary()
         try context.console.result(summary.json)
-    }
-
-    private func check(_ arguments: Arguments, suit address: StoreAddress) throws {
-        let unsuited =
-            (address.kind == .s3 ? [] : [keep, forget]) + (address.kind == .relay ? [] : [tokenFile])
-            + (address.kind == .directory ? TrustOptions.all : [])
-        guard let option = unsuited.first(where: arguments.has) else { return }
-        throw VaultError(.usage, "\(option.flag) is not for that kind of store", remedy: "leave it out")
     }
 }
 
@@ -128,6 +99,7 @@ struct RemoteRemove: Command {
 }
 
 extension Option {
+    static let merge = Option("merge", "share the items that this account holds already")
     static let deviceName = Option("name", value: "NAME", "what to call this device (default: the host's name)")
 }
 

@@ -38,7 +38,7 @@ struct Remove: Command {
             removal = try context.openAccount().items.remove(covering: prefixes, purging: isPurge)
         } else {
             let names = try arguments.operands.map(ItemName.init)
-            removal = try context.openAccount().items.remove(names, purging: isPurge)
+            removal = try context.withAccount { try $0.items.remove(names, purging: isPurge) }
         }
         var text = "removed \(removal.count.counting("item"))"
         if let period = removal.period, removal.trashed > 0 {

@@ -27,7 +27,7 @@ struct Revert: Command {
     func run(_ arguments: Arguments, in context: Context) throws {
         let item = try ItemName(arguments.operands[0])
         let number = try arguments.integer(version, in: 1...Int.max)
-        let (from, new) = try context.openAccount().items.revert(item, to: number)
+        let (from, new) = try context.withAccount { try $0.items.revert(item, to: number) }
         context.console.note("stored version \(from) of \(item.quoted) again, as version \(new.number)")
         try context.console.result(new.json.adding(["reverted_to": JSON(from)]))
     }

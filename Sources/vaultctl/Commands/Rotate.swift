@@ -14,8 +14,8 @@ struct Rotate: Command {
             details: """
                 Scope `master` replaces the master and class keys. Scope `keys` also replaces each account's keys
                 and encrypts its database anew. Scope `all` also encrypts every value anew. It always covers every
-                account, and revokes no credential: `passcode` and `slot remove` do that. A shared account keeps
-                its sync keys, which `device revoke` replaces.
+                account, and revokes no credential: `passcode` and `slot remove` do that. In a shared account of
+                format 2, this device also gets new sync keys, which take over at its next sync.
 
                 Scopes `keys` and `all` leave nothing of what was removed on this device: they destroy what `rm` put
                 in the trash, and the damaged files that `repair` kept. What another device removed stays in the trash.
@@ -31,9 +31,7 @@ struct Rotate: Command {
         let chosen = try arguments.choice(scope, of: RotationScope.allCases, name: \.rawValue) ?? .all
         let vault = try context.openVault()
         let report = try Rotation(vault, scope: chosen).run()
-        let shared = try vault.keystore().accounts.map(\.name).filter {
-            (try? context.shared(vault.account($0)).address()) != nil
-        }
+        let shared = try context.replaceSyncKeys(in: vault)
         let replaced =
             switch chosen {
             case .master: "the master and class keys"
@@ -51,11 +49,6 @@ struct Rotate: Command {
         }
         if report.discardedFiles > 0 {
             context.console.note("deleted \(report.discardedFiles.counting("damaged file")) that `repair` had kept")
-        }
-        for name in shared {
-            context.console.warn(
-                "account \(name.quoted) keeps its sync keys, so a copy of this vault can still sync as this device; "
-                    + "to stop that, revoke the device and join again")
         }
         try context.console.result([
             "destroyed_in_trash": JSON(report.destroyedRemovals), "discarded_files": JSON(report.discardedFiles),

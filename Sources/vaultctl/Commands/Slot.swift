@@ -73,7 +73,7 @@ struct SlotRemove: Command {
             summary: "Revoke a passcode or key",
             operands: ["LABEL"],
             details: """
-                In the same step it replaces the master, class and account keys, since the slot's holder may have
+                In the same step it replaces the master, class, account and sync keys, since the slot's holder may have
                 kept those. Earlier backups and copies still open with the old credential. The last slot cannot be
                 removed.
                 """,
@@ -86,17 +86,22 @@ struct SlotRemove: Command {
 
     func run(_ arguments: Arguments, in context: Context) throws {
         let label = try Label(arguments.operands[0], as: "slot label")
-        let unchanged = try SlotManager(context.openVault()).remove(label)
+        let vault = try context.openVault()
+        let unchanged = try SlotManager(vault).remove(label)
         context.console.note("removed slot \(label), and replaced the keys below it")
         context.console.note("earlier backups still open with its credential")
-        try context.console.endRevocation(of: label, unchanged: unchanged)
+        try context.console.endRevocation(
+            of: label, unchanged: unchanged, keptSyncKeys: context.replaceSyncKeys(in: vault))
     }
 }
 
 extension Console {
     /// Prints the result of revoking a slot's credential, and throws if damage left an account with its old keys.
-    func endRevocation(of slot: Label, unchanged: [Damage]) throws {
-        try result(["slot": JSON(slot.description), "kept_old_keys": .array(unchanged.map(\.json))]) {
+    func endRevocation(of slot: Label, unchanged: [Damage], keptSyncKeys: [Label]) throws {
+        try result([
+            "slot": JSON(slot.description), "kept_old_keys": .array(unchanged.map(\.json)),
+            "kept_sync_keys": JSON(keptSyncKeys.map(\.description)),
+        ]) {
             unchanged.map(\.line)
         }
         guard !unchanged.isEmpty else { return }

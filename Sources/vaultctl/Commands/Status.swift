@@ -14,7 +14,8 @@ struct Status: Command {
                 the TPM. It needs no credential, so it shows what the keystore says; `verify` authenticates that.
 
                 A sign-in is `active`, `offline-stale`, `reauth-required` or `disabled`, as of the last contact with
-                the server. That shows for each account that opens without a prompt.
+                the server. That shows for each account that opens without a prompt, and so does what a shared
+                account has queued or in conflict, and when it last synced.
                 """,
             examples: ["vaultctl status", "vaultctl status --json"], unlocks: false)
     }
@@ -28,6 +29,7 @@ struct Status: Command {
         let failures = try? VaultStatus(vault).failures()
         let wait = failures?.wait(in: vault.environment) ?? 0
         let signIns = try SignInStatus(of: keystore.accounts, in: vault)
+        let sharing = try SharingStatus(of: keystore.accounts, in: vault, usingCredential: !signIns.wasRefused)
         let secret = try VaultStatus(vault).secretLocation()
         let device = Result { try vault.environment.deviceSecretFile?.storage() }
         let json: JSON = [
@@ -39,7 +41,8 @@ struct Status: Command {
             "accounts": .array(
                 keystore.accounts.map {
                     $0.json(in: keystore).adding(["waiting": JSON(VaultStatus(vault).waitingEntries(of: $0))]).adding(
-                        signIns.json(of: $0))
+                        signIns.json(of: $0)
+                    ).adding(sharing.json(of: $0))
                 }),
             "wrong_passcodes": JSON(failures?.count), "last_wrong_passcode": JSON(failures?.last),
             "retry_in_seconds": JSON(wait),
@@ -86,7 +89,7 @@ struct Status: Command {
                 if waiting > 0 { facts.append(["inbox", "\(waiting.counting("value")) waiting in \(record.name)"]) }
             }
             return columns(facts) + ["", "accounts"] + columns(accounts, indent: "  ") + ["", "slots"]
-                + columns(keystore.slots.map(\.cells), indent: "  ") + signIns.lines
+                + columns(keystore.slots.map(\.cells), indent: "  ") + signIns.lines + sharing.lines
         }
     }
 }

@@ -66,7 +66,7 @@ enum CompletionTable {
 
     private static func kind(of option: Option) -> String {
         if !option.choices.isEmpty { return option.choices.map { "," + $0 }.joined() }
-        return option == .account ? "account" : kind(ofPlaceholder: option.value ?? "")
+        return option == .account || option == .toAccount ? "account" : kind(ofPlaceholder: option.value ?? "")
     }
 
     private static func kind(ofOperand operand: String, of topic: String) -> String {
@@ -76,7 +76,7 @@ enum CompletionTable {
 
     private static func kind(ofPlaceholder name: String) -> String {
         switch name {
-        case "NAME", "OLD", "PREFIX", "P": "item"
+        case "NAME", "OLD", "NEW", "PREFIX", "P": "item"
         case "COMMAND": "topic"
         case "DIR": "directory"
         case "VAR=NAME": "=item"

@@ -103,6 +103,9 @@ extension VaultError {
 }
 
 extension Bytes {
+    /// Whether this is a line of text, and its line ending.
+    var isOneEndedLine: Bool { count > 1 && firstIndex(of: .lineFeed) == count - 1 && String(utf8: self) != nil }
+
     /// Whether this is text with no control character but tabs and line endings.
     var suitsTerminal: Bool {
         guard let text = String(utf8: self), !zip(self, dropFirst() + [0]).contains(where: { $0 == 13 && $1 != 10 })

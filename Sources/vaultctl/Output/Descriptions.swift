@@ -1,4 +1,5 @@
 import VaultBasics
+import VaultCrypto
 import VaultItems
 import VaultKeystore
 import VaultModel
@@ -14,6 +15,26 @@ extension Version {
     }
 
     var json: JSON { .object([JSON.Member("name", JSON(name.description))] + members) }
+}
+
+extension Console {
+    /// Gives the result of `set` or `edit`, which make no version if nothing differs.
+    func reportChange(to name: ItemName, _ version: Version?) throws {
+        note(version.map { "stored \(name), version \($0.number)" } ?? "\(name) is unchanged")
+        try result(["name": JSON(name.description), "changed": JSON(version != nil), "version": JSON(version?.number)])
+    }
+}
+
+extension Bytes {
+    /// The most of a value that is held in memory, to check it for a terminal or to put it in JSON.
+    static let shownLimit = 4 << 20
+
+    /// The bytes as the value of a result.
+    var valueJSON: JSON {
+        let text = String(utf8: self)
+        let value = text ?? String(decoding: Base64.encode(self[...], padded: true), as: UTF8.self)
+        return ["encoding": JSON(text == nil ? "base64" : "utf-8"), "value": JSON(value)]
+    }
 }
 
 extension Slot {

@@ -18,6 +18,9 @@ enum HelpText {
         ("VAULTCTL_PASSCODE", "the credential itself"),
         ("VAULTCTL_PASSCODE_TPM_OWNER_FILE", "holds the TPM's owner password"),
         ("VAULTCTL_PASSCODE_TPM_OWNER_COMMAND", "prints the TPM's owner password"),
+        ("VAULTCTL_GRANT_FILE", "as --grant-file, unless there is --vault"),
+        ("VAULTCTL_GRANT", "the grant itself"),
+        ("VISUAL, EDITOR", "the editor for `edit`"),
         ("NO_COLOR", "print no colours"),
     ]
 

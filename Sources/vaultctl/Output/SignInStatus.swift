@@ -14,6 +14,9 @@ struct SignInStatus {
 
     private var findings: [(account: Label, finding: Finding)] = []
 
+    /// Whether the given credential has turned out wrong.
+    private(set) var wasRefused = false
+
     init(of records: [AccountRecord], in vault: OpenVault) throws {
         var refusal: Finding?
         for record in records where VaultStatus(vault).hasPolicyOrSignIn(record) {
@@ -24,7 +27,7 @@ struct SignInStatus {
                 let finding = Finding.unknown(why: "unknown: \(error.problem)")
                 findings.append((record.name, finding))
                 // A wrong passcode is tried only once.
-                if error.kind == .wrongCredential { refusal = finding }
+                if error.kind == .wrongCredential { (refusal, wasRefused) = (finding, true) }
             }
         }
     }

@@ -1,3 +1,4 @@
+import Membership
 import Sync
 import VaultBasics
 import VaultItems
@@ -31,12 +32,13 @@ struct SyncOutcome {
 
     mutating func add(_ error: VaultError, of account: Label) { record([:], [error], of: account) }
 
-    func finish() throws {
+    func finish(adding more: JSON = [:]) throws {
         if results.isEmpty {
             throw VaultError(
                 .notFound, "no account has a remote", remedy: "give one to an account with `vaultctl remote add URL`")
         }
-        try console.result(["accounts": .array(results), "warnings": JSON(console.warnings)])
+        let json: JSON = ["accounts": .array(results), "warnings": JSON(console.warnings)]
+        try console.result(json.adding(more))
         guard let gravest = problems.first else { return }
         for other in problems.dropFirst().prefix(20) { console.detail(other.problem) }
         if problems.count > 21 { console.detail("and \(problems.count - 21) more, which --json lists") }
@@ -61,7 +63,8 @@ extension RemoteSummary {
             "region": JSON(address.region), "ca_file": JSON(address.trust.authorityFile),
             "pins": JSON(address.trust.pins.map(\.description)), "keeps_credentials": JSON(keepsCredentials),
             "folder": JSON(folder), "device": JSON(device.description), "epoch": JSON(epoch), "queued": JSON(queued),
-            "conflicts": .array(conflicts.map(\.json)),
+            "conflicts": .array(conflicts.map(\.json)), "format": JSON(format), "role": JSON(role?.description),
+            "has_recovery_key": JSON(hasRecoveryKey),
         ]
     }
 
@@ -73,7 +76,8 @@ extension RemoteSummary {
                 ("credentials", credentials), ("ca file", address.trust.authorityFile),
             ] + address.trust.pins.map { ("pin", $0.description) }
             + [
-                ("folder", folder), ("device", device.short), ("epoch", "\(epoch)"),
+                ("folder", folder), ("format", "\(format)"), ("device", device.short), ("role", role?.description),
+                ("recovery key", format == 1 ? nil : hasRecoveryKey ? "made" : "none"), ("epoch", "\(epoch)"),
                 ("queued", queued.counting("change")),
             ]
             + conflicts.map { ("conflict", $0.name.description) }
@@ -86,12 +90,28 @@ extension DeviceSummary {
         [
             "id": JSON(id.description), "name": JSON(name), "state": JSON(state.rawValue),
             "this_device": JSON(isThisDevice), "added": JSON(added), "invited_by": JSON(invitedBy?.description),
-            "last_seen": JSON(lastSeen), "expires": JSON(expires),
+            "last_seen": JSON(lastSeen), "expires": JSON(expires), "role": JSON(role.description),
         ]
     }
 
-    var cells: [String] {
+    /// How a message names it.
+    var title: String { "device \(id.short)\(name.map { " (\($0.quoted))" } ?? "")" }
+
+    func cells(among devices: [Self]) -> [String] {
+        let inviter = devices.first { $0.id == invitedBy }.map { "invited by \($0.name?.printable ?? $0.id.short)" }
         let time = expires.map { "until \($0)" } ?? (isThisDevice ? "this device" : lastSeen.map { "seen \($0)" })
-        return [id.short, name?.printable ?? "-", state.rawValue, time ?? ""]
+        return [id.short, name?.printable ?? "-", state.rawValue, role.description, inviter ?? "-", time ?? ""]
+    }
+}
+
+extension Console {
+    /// Prints the items that a revoked device or a removed grant could have read. An unused invitation has nil.
+    func result(exposing items: [(name: ItemName, exists: Bool)]?, adding facts: JSON) throws {
+        if let items { note("it could have read \(items.count.counting("item"))\(items.isEmpty ? "" : ":")") }
+        let names = { (exists: Bool) in JSON((items ?? []).filter { $0.exists == exists }.map(\.name.description)) }
+        try result(facts.adding(["exposed": names(true), "exposed_removed": names(false), "warnings": JSON(warnings)]))
+        {
+            (items ?? []).map { "\($0.name)\($0.exists ? "" : " (removed)")" }
+        }
     }
 }

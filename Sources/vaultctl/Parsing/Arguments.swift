@@ -6,6 +6,8 @@ struct Arguments {
     /// The words after `--`, for a command that runs another. They need not be UTF-8.
     var command: [Bytes] = []
     var values: [String: [String]] = [:]
+    /// Each option that has a value, in the order of the command line.
+    var sequence: [(option: Option, value: String)] = []
 
     func has(_ option: Option) -> Bool { values[option.name] != nil }
     subscript(option: Option) -> String? { values[option.name]?.last }
@@ -39,15 +41,18 @@ struct Arguments {
         }
     }
 
-    /// The values of an option that is written `KEY=VALUE`. An error does not repeat one, as it may be a secret.
+    /// The values of an option that is written `KEY=VALUE`.
     func pairs(_ option: Option) throws -> [(key: String, value: String)] {
-        try all(option).map { text in
-            let parts = text.utf8.split(separator: UInt8(ascii: "="), maxSplits: 1, omittingEmptySubsequences: false)
-            guard parts.count == 2 else {
-                throw VaultError(.usage, "\(option.flag) needs an equals sign", remedy: "write \(option.synopsis)")
-            }
-            return (String(decoding: parts[0], as: UTF8.self), String(decoding: parts[1], as: UTF8.self))
+        try all(option).map { try Self.pair($0, for: option) }
+    }
+
+    /// Splits one such value. An error does not repeat it, as it may be a secret.
+    static func pair(_ text: String, for option: Option) throws -> (key: String, value: String) {
+        let parts = text.utf8.split(separator: UInt8(ascii: "="), maxSplits: 1, omittingEmptySubsequences: false)
+        guard parts.count == 2 else {
+            throw VaultError(.usage, "\(option.flag) needs an equals sign", remedy: "write \(option.synopsis)")
         }
+        return (String(decoding: parts[0], as: UTF8.self), String(decoding: parts[1], as: UTF8.self))
     }
 
     /// Throws if `option` was given without `needed`.

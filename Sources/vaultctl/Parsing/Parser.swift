@@ -143,6 +143,7 @@ struct Parser {
             throw VaultError(.usage, "\(option.flag) was given twice", remedy: "give it once")
         }
         arguments.values[option.name, default: []].append(value)
+        arguments.sequence.append((option, value))
     }
 
     /// A word that resembles no option may be a secret that starts with a dash, so it is not repeated.

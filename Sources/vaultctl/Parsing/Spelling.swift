@@ -1,11 +1,14 @@
+import VaultBasics
+
 /// Guesses what a mistyped word was meant to be.
 enum Spelling {
     /// What other tools call the same things.
     private static let synonyms = [
-        "add": "put", "set": "put", "insert": "put", "store": "put", "show": "get", "cat": "get", "read": "get",
+        "add": "put", "insert": "put", "store": "put", "generate": "put", "show": "get", "cat": "get", "read": "get",
         "ls": "list", "remove": "rm", "delete": "rm", "del": "rm", "rm": "remove", "rename": "mv", "move": "mv",
         "backup": "export", "passwd": "passcode", "password": "passcode", "check": "verify", "create": "add",
-        "new": "add", "switch": "use", "destroy": "wipe", "exec": "run",
+        "new": "add", "switch": "use", "destroy": "wipe", "exec": "run", "search": "find", "grep": "find", "copy": "cp",
+        "totp": "otp",
     ]
 
     static func nearest(to word: String, among choices: [String]) -> String? {
@@ -13,25 +16,27 @@ enum Spelling {
         let word = word.lowercased()
         if let synonym = synonyms[word], choices.contains(synonym) { return synonym }
         if word.count >= 3, let completion = choices.first(where: { $0.hasPrefix(word) }) { return completion }
-        let scored = choices.map { (choice: $0, distance: distance(Array(word), Array($0))) }
-        return scored.filter { $0.distance <= max(1, word.count / 3) && word.count > 1 }.min {
-            $0.distance < $1.distance
-        }?.choice
+        return word.count > 1 ? closest(to: word.bytes, among: choices, spelling: \.bytes).first : nil
     }
 
-    /// The fewest insertions, deletions, replacements and swaps of neighbours that turn one word into the other.
-    private static func distance(_ left: [Character], _ right: [Character]) -> Int {
-        var table = (0...left.count).map { row in (0...right.count).map { row + $0 } }
-        for row in left.indices {
-            for column in right.indices {
-                var best = min(table[row][column + 1], table[row + 1][column]) + 1
-                best = min(best, table[row][column] + (left[row] == right[column] ? 0 : 1))
-                if row > 0, column > 0, left[row] == right[column - 1], left[row - 1] == right[column] {
-                    best = min(best, table[row - 1][column - 1] + 1)
-                }
-                table[row + 1][column + 1] = best
-            }
+    /// The choices that the fewest slips would turn into `word`. A longer word may hold more, up to three.
+    static func closest<Choice>(to word: Bytes, among choices: [Choice], spelling: (Choice) -> Bytes) -> [Choice] {
+        for slips in 1...min(3, max(1, word.count / 3)) {
+            let near = choices.filter { differ(word[...], spelling($0)[...], byAtMost: slips) }
+            if !near.isEmpty { return near }
         }
-        return table[left.count][right.count]
+        return []
+    }
+
+    /// A slip is an insertion, a deletion, a replacement or a swap of neighbours.
+    private static func differ(_ left: ArraySlice<UInt8>, _ right: ArraySlice<UInt8>, byAtMost slips: Int) -> Bool {
+        guard abs(left.count - right.count) <= slips else { return false }
+        var (left, right) = (left, right)
+        while let first = left.first, first == right.first { (left, right) = (left.dropFirst(), right.dropFirst()) }
+        guard !left.isEmpty, !right.isEmpty else { return true }
+        guard slips > 0 else { return false }
+        let rest = { differ(left.dropFirst($0), right.dropFirst($1), byAtMost: slips - 1) }
+        return rest(1, 1) || rest(1, 0) || rest(0, 1)
+            || left.prefix(2).elementsEqual(right.prefix(2).reversed()) && rest(2, 2)
     }
 }

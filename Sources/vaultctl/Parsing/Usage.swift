@@ -11,7 +11,7 @@ protocol Command: Sendable {
 /// How a command is called. The parser, the help and the manual pages all come from this.
 struct Usage {
     /// One line, starting with a verb.
-    let summary: String
+    var summary: String
     /// Names such as `NAME`, `[PREFIX]` if optional, or `NAME...` if repeatable.
     var operands: [String] = []
     var options: [Option] = []
@@ -82,15 +82,23 @@ extension Option {
     static let account = Option("account", letter: "a", value: "NAME", "the account to use")
     static let passcodeFile = Option("passcode-file", value: "PATH", "read the passcode or key from a file")
     static let passcodeCommand = Option("passcode-command", value: "CMD", "the passcode or key is what CMD prints")
+    static let grantFile = Option("grant-file", value: "PATH", "read by the grant in a file, with no vault")
     static let json = Option("json", "print one JSON document")
     static let quiet = Option("quiet", letter: "q", "print no notes or progress")
     static let noInput = Option("no-input", "never prompt")
     static let help = Option("help", letter: "h", "show help")
 
     /// The options that every command takes, before or after its name.
-    static let global: [Option] = [vault, account, passcodeFile, passcodeCommand, json, quiet, noInput, help]
+    static let global: [Option] = [
+        vault, account, passcodeFile, passcodeCommand, grantFile, json, quiet, noInput, help,
+    ]
 
     static let force = Option("force", "replace the file if it exists")
+    static let clip = Option("clip", "copy it to the clipboard for 45 seconds, and print nothing")
+    static let setField = Option("field", value: "K=V", repeats: true, "set a field that is no secret")
+    static let fieldFile = Option("field-file", value: "K=PATH", repeats: true, "set a field to a file's text")
+    static let removeField = Option("remove-field", value: "K", repeats: true, "remove a field")
+    static let toAccount = Option("to-account", value: "NAME", "the account that NEW is in")
     static let kdfMemory = Option("kdf-memory", value: "MIB", "memory for Argon2id, 19 to 4096 (default 256)")
     static let kdfPasses = Option("kdf-passes", value: "N", "passes of Argon2id, 2 to 64 (default 3)")
     static let newPasscodeFile = Option("new-passcode-file", value: "PATH", "read the new passcode or key from a file")

@@ -15,8 +15,11 @@ struct BackupTarget: FuzzTarget {
             try BackupWriter(vault).write(to: backup)
             let archive = TarReader(from: try AgeReader(from: MemorySource(backup.bytes), identities: key.keys))
             var seed = Bytes()
-            while let file = try archive.next() { seed += try file.path.bytes + [0] + archive.read(upTo: .max) + [0] }
-            return [seed]
+            // No signature would outlast a change, so the seed has the format that lacks one.
+            while let file = try archive.next(), file.path != "signature.json" {
+                seed += try file.path.bytes + [0] + archive.read(upTo: .max) + [0]
+            }
+            return [seed.replacing(#""format":2"#.bytes, with: #""format":1"#.bytes)]
         }
     }
 

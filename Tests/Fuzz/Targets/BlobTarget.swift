@@ -1,6 +1,6 @@
 import VaultBasics
 import VaultCrypto
-import VaultItems
+import VaultModel
 
 /// The file of a large value.
 struct BlobTarget: FuzzTarget {

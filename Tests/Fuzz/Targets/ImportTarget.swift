@@ -18,8 +18,10 @@ struct ImportTarget: FuzzTarget {
         ].map(\.bytes)
     }
 
-    func run(_ input: Bytes) throws {
-        let plan = try ImportPlan(open: { MemorySource(input) })
+    func run(_ input: Bytes) throws { try Self.check(ImportPlan(open: { MemorySource(input) })) }
+
+    /// What must be true of every format's entries.
+    static func check(_ plan: ImportPlan) throws {
         var names: Set<ItemName> = []
         try plan.forEach { name, record in
             require(names.insert(must("each name is legal") { try ItemName(name) }).inserted, "no two share a name")

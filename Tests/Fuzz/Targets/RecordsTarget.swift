@@ -1,5 +1,6 @@
 import VaultBasics
 import VaultCrypto
+import VaultInbox
 
 @testable import VaultAgent
 @testable import VaultItems

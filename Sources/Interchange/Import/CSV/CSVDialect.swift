@@ -29,6 +29,19 @@ struct CSVDialect {
     /// Whether quotes hold `\"` and `\\`, as KeePass 1.x writes them, in place of `""`.
     var usesBackslashes = false
 
+    /// The byte that ends the first line of `head`.
+    static func terminator(in head: Bytes) -> UInt8 {
+        let firstEnding = head.firstIndex { $0 == .lineFeed || $0 == .carriageReturn } ?? 0
+        let endsInCR = head[firstEnding...].first { $0 != .carriageReturn }.map { $0 != .lineFeed } ?? false
+        return endsInCR && head[firstEnding] == .carriageReturn ? .carriageReturn : .lineFeed
+    }
+
+    /// Whether a space follows each separator in `line`.
+    static func isPadded(_ line: ArraySlice<UInt8>, separator: UInt8) -> Bool {
+        let parts = line.split(separator: separator).dropFirst()
+        return !parts.isEmpty && parts.allSatisfy { $0.first == .space }
+    }
+
     /// Reads the row that starts at `start`. `isFinal` says that nothing follows `bytes`.
     func row(in bytes: Bytes, at start: Int, isFinal: Bool) -> Outcome {
         var row = Row()

@@ -17,9 +17,7 @@ struct CSVHeader {
 
     /// Finds the first line of `head` that has headings, with any of the separators.
     init?(in head: Bytes) {
-        let firstEnding = head.firstIndex { $0 == .lineFeed || $0 == .carriageReturn } ?? 0
-        let endsInCR = head[firstEnding...].first { $0 != .carriageReturn }.map { $0 != .lineFeed } ?? false
-        let terminator: UInt8 = endsInCR && head[firstEnding] == .carriageReturn ? .carriageReturn : .lineFeed
+        let terminator = CSVDialect.terminator(in: head)
         var titles: [Int] = []
         var above: [ArraySlice<UInt8>] = []
         for (offset, text) in head.split(separator: terminator, omittingEmptySubsequences: false).enumerated() {
@@ -27,8 +25,7 @@ struct CSVHeader {
             if isBlank || Self.namesSeparator(text.trimmed) { continue }
             for separator in Self.separators where text.contains(separator) {
                 var dialect = CSVDialect(separator: separator, terminator: terminator)
-                let parts = text.split(separator: separator).dropFirst()
-                dialect.isPadded = !parts.isEmpty && parts.allSatisfy { $0.first == .space }
+                dialect.isPadded = CSVDialect.isPadded(text, separator: separator)
                 let outcome = dialect.row(in: head, at: text.startIndex, isFinal: head.count < Self.searchLimit)
                 guard case .row(let row) = outcome, let columns = Columns(headings: row.cells) else { continue }
                 // No heading is a URL or an e-mail address, though one may give an example after its first word.

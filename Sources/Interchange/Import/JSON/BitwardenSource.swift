@@ -11,6 +11,8 @@ struct BitwardenSource: RecordSource {
     private static let omittedMembers: Set = ["name", "type", "id", "organizationId", "folderId", "collectionIds"]
 
     private let items: [JSON]
+    /// Whether vaultctl wrote the file. Its names are then exact, and "login" only stands for an item with no type.
+    private let isOurs: Bool
     /// The names of folders and collections, by id.
     private var folders: [String: String] = [:]
 
@@ -44,7 +46,7 @@ struct BitwardenSource: RecordSource {
             throw VaultError(
                 .usage, "this has no list of items, as Bitwarden's export does", remedy: "try --format json")
         }
-        self.items = items
+        (self.items, isOurs) = (items, document[OwnExport.bitwardenMark.key] == OwnExport.bitwardenMark.value)
         for folder in ["folders", "collections"].flatMap({ document[$0]?.elements ?? [] }) {
             if let id = folder["id"]?.text { folders[id] = folder["name"]?.text?.withoutControls(limit: 1024) }
         }
@@ -52,7 +54,8 @@ struct BitwardenSource: RecordSource {
 
     func forEach(noting notes: ImportNotices, _ each: (Record) throws -> Void) throws {
         for (index, item) in items.enumerated() {
-            var record = Record(.entry(index + 1), title: item["name"]?.text?.trimmed ?? "")
+            let title = item["name"]?.text ?? ""
+            var record = Record(.entry(index + 1), title: isOurs ? title : title.trimmed)
             guard item != .null else {
                 notes.skipped.add(record.place, "it is null")
                 continue
@@ -73,7 +76,7 @@ struct BitwardenSource: RecordSource {
     }
 
     private func addTypeData(_ members: [JSON.Member], of type: String, to record: inout Record) throws {
-        try record.add("type", type)
+        if !isOurs || type != "login" { try record.add("type", type) }
         for member in members {
             guard let text = member.value.text else { continue }
             switch (type, member.key, member.value) {
