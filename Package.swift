@@ -49,6 +49,7 @@ let package = Package(
         safeModule("VaultKeystore", base + ["VaultModel", "VaultAge"]),
         safeModule("VaultAgent", base + ["VaultKeystore"]),
         module("VaultTPM", base + ["VaultKeystore", "CVaultTSS"]),
+        module("FIDO2", base + ["VaultKeystore"]),
         safeModule("VaultCore", ["VaultKeystore", "VaultItems", "VaultLog", "VaultPolicy", "VaultAgent", "VaultTPM"]),
         safeModule("VaultBackup", ["VaultCore", "VaultAge", "VaultTar"]),
         safeModule("VaultKit", ["VaultCore", "VaultBackup"]),
@@ -70,7 +71,7 @@ let package = Package(
                 "VaultBasics", "VaultSystem", "VaultCrypto", "VaultAge", "Interchange", "Doctor", "VaultBackup", "HTTP",
                 "ExportFormats", "SignIn", "Store",
                 "Relay",
-                "Sync", "BackupPlans", "Desktop", "OneTimeCodes",
+                "Sync", "BackupPlans", "Desktop", "OneTimeCodes", "FIDO2",
             ],
             swiftSettings: strict),
 
@@ -85,7 +86,7 @@ let package = Package(
         tests("CoreTests", ["VaultBasics", "VaultSystem", "VaultCrypto"]),
         tests("AgeTests", ["VaultAge", "VaultTar"]),
         tests("OutsideTests", ["VaultBasics", "VaultSystem"]),
-        tests("ProtectionTests", ["Doctor"]),
+        tests("ProtectionTests", ["Doctor", "FIDO2"]),
         tests("VaultTests", ["VaultAge", "VaultTar", "VaultBackup"]),
         tests("InterchangeTests", ["ExportFormats", "Interchange", "VaultBackup"]),
         tests("RunTests", ["Interchange", "VaultKit"]),
@@ -103,7 +104,8 @@ if Context.environment["VAULTCTL_FUZZ"] != nil {
         .executableTarget(
             name: "Fuzz",
             dependencies: [
-                "BackupPlans", "ExportFormats", "Interchange", "OneTimeCodes", "Relay", "SignIn", "Sync", "VaultBackup",
+                "BackupPlans", "ExportFormats", "FIDO2", "Interchange", "OneTimeCodes", "Relay", "SignIn", "Sync",
+                "VaultBackup",
             ],
             path: "Tests/Fuzz",
             swiftSettings: strict
