@@ -49,10 +49,10 @@ let package = Package(
         safeModule("VaultKeystore", base + ["VaultModel", "VaultAge"]),
         safeModule("VaultAgent", base + ["VaultKeystore"]),
         module("VaultTPM", base + ["VaultKeystore", "CVaultTSS"]),
-        module("FIDO2", base + ["VaultKeystore"]),
+        module("VaultFIDO2", base + ["VaultKeystore"]),
         safeModule("VaultCore", ["VaultKeystore", "VaultItems", "VaultLog", "VaultPolicy", "VaultAgent", "VaultTPM"]),
         safeModule("VaultBackup", ["VaultCore", "VaultAge", "VaultTar"]),
-        safeModule("VaultKit", ["VaultCore", "VaultBackup"]),
+        safeModule("VaultKit", ["VaultCore", "VaultBackup", "VaultFIDO2"]),
         safeModule("Doctor", ["VaultCore", "VaultTPM", "Sync"]),
         module("HTTP", ["VaultBasics", "VaultSystem", "VaultCrypto", "CCurl", "CMicroHTTPD"]),
         safeModule("Membership", ["VaultBasics", "VaultCrypto", "Store"]),
@@ -71,7 +71,7 @@ let package = Package(
                 "VaultBasics", "VaultSystem", "VaultCrypto", "VaultAge", "Interchange", "Doctor", "VaultBackup", "HTTP",
                 "ExportFormats", "SignIn", "Store",
                 "Relay",
-                "Sync", "BackupPlans", "Desktop", "OneTimeCodes", "FIDO2",
+                "Sync", "BackupPlans", "Desktop", "OneTimeCodes", "VaultFIDO2",
             ],
             swiftSettings: strict),
 
@@ -86,7 +86,7 @@ let package = Package(
         tests("CoreTests", ["VaultBasics", "VaultSystem", "VaultCrypto"]),
         tests("AgeTests", ["VaultAge", "VaultTar"]),
         tests("OutsideTests", ["VaultBasics", "VaultSystem"]),
-        tests("ProtectionTests", ["Doctor", "FIDO2"]),
+        tests("ProtectionTests", ["Doctor", "VaultKit"]),
         tests("VaultTests", ["VaultAge", "VaultTar", "VaultBackup"]),
         tests("InterchangeTests", ["ExportFormats", "Interchange", "VaultBackup"]),
         tests("RunTests", ["Interchange", "VaultKit"]),
@@ -104,8 +104,7 @@ if Context.environment["VAULTCTL_FUZZ"] != nil {
         .executableTarget(
             name: "Fuzz",
             dependencies: [
-                "BackupPlans", "ExportFormats", "FIDO2", "Interchange", "OneTimeCodes", "Relay", "SignIn", "Sync",
-                "VaultBackup",
+                "BackupPlans", "ExportFormats", "Interchange", "OneTimeCodes", "Relay", "SignIn", "Sync", "VaultBackup",
             ],
             path: "Tests/Fuzz",
             swiftSettings: strict

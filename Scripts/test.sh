@@ -16,6 +16,7 @@ packages=(
     dpkg-dev
     e2fsprogs
     faketime
+    fido2-tools
     fish
     fzf
     git
@@ -31,6 +32,8 @@ packages=(
     openssl
     pass
     python3
+    python3-cbor2
+    python3-cryptography
     shellcheck
     sqlite3
     strace

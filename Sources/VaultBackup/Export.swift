@@ -30,6 +30,8 @@ package struct ExportReport {
     package internal(set) var opensWithAge = true
     /// The slot that does not open the backup, because it is bound to a TPM.
     package internal(set) var boundSlot: Label?
+    /// Whether there are also slots that do not open it because they are for security keys.
+    package internal(set) var leavesOutSecurityKeys = false
     package internal(set) var origin = BackupOrigin()
 }
 
@@ -47,9 +49,17 @@ package struct BackupWriter {
         let slots = try vault.backupRecipients(of: keystore)
         var options = options
         let isForSlots = options.recipients.isEmpty && options.recipientTexts.isEmpty
-        if isForSlots { options.recipients = slots }
+        if isForSlots {
+            guard !slots.isEmpty else {
+                throw VaultError(
+                    .usage, "the vault's only slots are security keys, and no backup can be sealed to one",
+                    remedy: .advice(.addBackupSlot))
+            }
+            options.recipients = slots
+        }
         var report = try write(records, to: sink, options: options, by: BackupSignature(vault: vault.backupSigner()))
         if isForSlots { report.boundSlot = keystore.slots.first(where: \.method.isBound)?.label }
+        report.leavesOutSecurityKeys = isForSlots && keystore.slots.contains { $0.securityKey != nil }
         report.opensWithAge = !isForSlots || !slots.allSatisfy { $0 is PasscodeRecipient }
         return report
     }

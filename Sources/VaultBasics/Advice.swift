@@ -14,7 +14,7 @@ package enum Advice: Sendable, CustomStringConvertible {
     // Keys.
     case unlock, endAgent, restartAgent, listSlots, addSlotFirst, addPasscodeSlot, chooseSlot, replaceKeySlot
     case addKeySlot, unbindOtherSlot, rebindSlot, listIndices, giveSecretKey, changeOriginal
-    case claimEffaceable
+    case claimEffaceable, addSecurityKey, addSecurityKeyWithPIN, addBackupSlot
     case setProtection(String)
     case enrollAgain(String)
     case moveEffaceable(String)
@@ -54,6 +54,7 @@ package enum Advice: Sendable, CustomStringConvertible {
         case .unlock, .unlockToRefresh, .stepUp, .allowEmptyOrUnlock, .fileInbox, .mendPolicyFile: "give a credential"
         case .endAgent, .restartAgent: "end the agent"
         case .giveSecretKey, .giveIdentity, .rebindSlot: "give a passcode or a secret key that opens it"
+        case .addSecurityKey: "give a passcode or a key"
         case .repair, .skipDamaged: "repair the vault, or restore from a backup"
         case .restore, .restoreElsewhere, .restoreWithoutTPM: "restore from a backup"
         case .mendCopy: "the next write mends it"

@@ -5,7 +5,7 @@ import VaultBasics
 /// What a derived key is for. Two keys with different labels are unrelated, whatever they derive from.
 package enum KeyLabel: String, CaseIterable, Sendable {
     // From the effaceable secret, a credential or the master key.
-    case keystore, effaceable, slot, bound, attempt, backup, argon2id, roster
+    case keystore, effaceable, slot, bound, attempt, backup, argon2id, roster, presence
     case nvAuthorization = "nv authorization"
     case tpmAuthorization = "tpm authorization"
     case classKeys = "class keys"

@@ -1,7 +1,7 @@
 import VaultCrypto
 import VaultModel
 
-/// Which of the three class keys guards an account, in the order in which the keystore holds them.
+/// The class keys that something may keep for later, in the order in which the keystore holds them.
 package enum KeyClass: Int, CaseIterable {
     case complete
     case afterFirstUnlock
@@ -17,11 +17,13 @@ package typealias ClassKey = Box<Key<ClassKeyRole>>
 package enum KeySet {}
 
 extension Protection {
-    var keyClass: KeyClass {
+    /// It is nil for class `presence`, whose key is stored nowhere, and so can come only from the master key.
+    var keyClass: KeyClass? {
         switch self {
         case .complete, .unlessOpen: .complete
         case .afterFirstUnlock: .afterFirstUnlock
         case .device: .device
+        case .presence: nil
         }
     }
 }

@@ -31,6 +31,11 @@ package struct Keystore: Equatable, Sendable {
         rotated = created
     }
 
+    /// The format that it is written in. A binary that knows only format 2 would take what is newer for damage.
+    var format: Int {
+        slots.contains { $0.securityKey != nil } || accounts.contains { $0.protection == .presence } ? 3 : 2
+    }
+
     /// The account that commands use unless told otherwise.
     package var defaultAccount: Label { accounts.first(where: \.isDefault)?.name ?? .defaultAccount }
 

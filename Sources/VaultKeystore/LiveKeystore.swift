@@ -28,7 +28,7 @@ package final class LiveKeystore {
         return (state.envelope.format, state.lacksCopy)
     }
 
-    /// Writes the keystore and its secret anew, in the newest format. That needs no credential.
+    /// Writes the keystore and its secret anew, which also migrates format 1. That needs no credential.
     package func rewrite() throws { try roll().replace { _ in } }
 
     /// The keystore as it is now.

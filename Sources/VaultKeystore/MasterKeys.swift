@@ -1,5 +1,6 @@
 import VaultBasics
 import VaultCrypto
+import VaultModel
 
 /// The role of the master key, which wraps the class keys and authenticates the keystore.
 enum MasterKey {}
@@ -40,6 +41,10 @@ final class MasterKeys {
     }
 
     subscript(keyClass: KeyClass) -> ClassKey { classKeys[keyClass.rawValue] }
+
+    func classKey(for protection: Protection) throws -> ClassKey {
+        try protection.keyClass.map { self[$0] } ?? ClassKey(master.derive(.presence))
+    }
 
     var all: [KeyClass: ClassKey] { Dictionary(uniqueKeysWithValues: zip(KeyClass.allCases, classKeys)) }
 

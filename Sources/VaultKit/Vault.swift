@@ -23,7 +23,7 @@ public final class Vault {
     /// Opens the vault at `path`, and proves `credential` if one is given.
     ///
     /// Without one, an account opens if `vaultctl unlock` or this machine's device secret allows it, and anything else
-    /// fails as `locked`. Nothing ever prompts, and no variable gives a credential. Only a TPM's owner
+    /// fails as `locked`, as one of class `presence` always does. Nothing ever prompts, and no variable gives a credential. Only a TPM's owner
     /// password, where one is needed, is taken from `VAULTCTL_PASSCODE_TPM_OWNER_FILE` or `_COMMAND`.
     public static func open(at path: String, credential: Credential? = nil) throws -> Vault {
         let vault = try OpenVault(
@@ -54,8 +54,8 @@ public final class Vault {
 
     /// Writes a backup of every account to a new file, whole or not at all. That needs a credential.
     ///
-    /// Each of the vault's credentials opens it in `vaultctl restore`, and a key in `age` too, but not a passcode that
-    /// is bound to a TPM. Items that were stored for this device only are in no backup.
+    /// Each of the vault's credentials opens it in `vaultctl restore`, and a key in `age` too, but not a security key or a
+    /// passcode that is bound to a TPM. Items that were stored for this device only are in no backup.
     public func export(toFile path: String) throws {
         let path = try filePath(path)
         let file = try OutputFile.outside(vault: vault.directory.path, at: path, replacing: false)

@@ -5,6 +5,7 @@ package struct Label: Hashable, Sendable, CustomStringConvertible {
     package static let sizeLimit = 64
     package static let defaultAccount = Label(valid: "default")
     package static let passcodeSlot = Label(valid: "passcode")
+    package static let securityKeySlot = Label(valid: "security-key")
     package static let recoverySlot = Label(valid: "recovery")
 
     package let description: String

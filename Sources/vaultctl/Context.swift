@@ -28,6 +28,13 @@ final class Context {
         return Context(command, arguments, console: console)
     }
 
+    /// A context like this one, for a command to which `--fido2` names a new slot and not the credential.
+    func withoutFIDO2() -> Context {
+        var arguments = arguments
+        arguments.values[Option.fido2.name] = nil
+        return Context(command, arguments, console: console)
+    }
+
     var environment: Environment {
         var environment = Environment()
         environment.progress = console.progress
@@ -58,11 +65,15 @@ final class Context {
 
     func openVault() throws -> OpenVault {
         weak var opened: OpenVault?
-        let source = CredentialSource(given: credentials.given) { [credentials, command] in
-            try credentials.ask(
-                isUnlocked: command != Unlock().name
-                    && (try? opened.flatMap { try AgentControl($0).status() })?.isUnlocked == true,
-                suggestsUnlock: Program.servedByAgent.contains(command))
+        let source = CredentialSource(given: credentials.given) { [credentials, command] protection in
+            let isUnlocked =
+                command != Unlock().name && (try? opened.flatMap { try AgentControl($0).status() })?.isUnlocked == true
+            return try credentials.ask(
+                for: protection == .presence
+                    ? .presence
+                    : isUnlocked
+                        ? .evenWhileUnlocked : .locked(suggestsUnlock: Program.servedByAgent.contains(command)),
+                slots: (try? opened?.keystore().slots) ?? [])
         }
         let vault = try OpenVault(
             in: OpenVault.directory(at: vaultPath()), credentials: source, environment: environment)

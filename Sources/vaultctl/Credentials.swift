@@ -2,6 +2,7 @@ import VaultAge
 import VaultBackup
 import VaultBasics
 import VaultCrypto
+import VaultFIDO2
 import VaultKeystore
 import VaultSystem
 
@@ -15,6 +16,8 @@ final class Credentials {
     private let console: Console
     /// A pipe can be read only once, and nobody should be asked twice.
     private var known: Credential?
+    /// What stands for the security keys, once they have been chosen.
+    private var touch: Credential?
     private(set) var wasTyped = false
 
     init(_ arguments: Arguments, console: Console) {
@@ -23,9 +26,13 @@ final class Credentials {
     }
 
     /// The terminal, if prompts are allowed and there is one on which someone could answer.
-    func terminal() -> Terminal? {
-        console.clearProgress()
-        return arguments.has(.noInput) ? nil : Terminal().flatMap { $0.waitForForeground() ? $0 : nil }
+    func terminal() -> Terminal? { Self.terminal(arguments, console: console) }
+
+    var securityKeys: FIDO2Keys {
+        FIDO2Keys(
+            holder: SecurityKeyPrompts(console: console) { [arguments, console] in
+                Self.terminal(arguments, console: console)
+            })
     }
 
     /// The paths that options and variables give for a credential, a grant or the TPM's password, whichever of them is used.
@@ -36,26 +43,83 @@ final class Credentials {
 
     /// The credential from an option or a variable, if there is one.
     func given() throws -> Credential? {
+        guard arguments.has(.fido2) || touch != nil else { return try givenText() }
+        if let other = [Option.passcodeFile, .passcodeCommand].first(where: arguments.has) {
+            throw VaultError(.usage, "--fido2 and \(other.flag) cannot go together", remedy: "choose one")
+        }
+        return try chooseSecurityKeys()
+    }
+
+    /// Whether an option or a variable gives a credential, which this does not read.
+    var isGiven: Bool {
+        [Option.fido2, .passcodeFile, .passcodeCommand].contains(where: arguments.has)
+            || ["", "_FILE", "_COMMAND"].contains {
+                Process.withVariable(Self.variablePrefix + $0) { !$0.isEmpty } == true
+            }
+    }
+
+    private func givenText() throws -> Credential? {
         if known == nil { known = try readGiven() }
         return known
     }
 
-    /// Asks for the vault's credential. Someone who has just unlocked it needs to be told why.
-    func ask(isUnlocked: Bool, suggestsUnlock: Bool) throws -> Credential {
-        let tip = suggestsUnlock && !console.isQuiet ? "To be asked only once, run `vaultctl unlock`.\n" : ""
-        guard isUnlocked else { return try ask(tip + "Passcode or key: ") }
-        return try ask(
-            "This needs the credential even while the vault is unlocked.\nPasscode or key: ",
-            orThrow: VaultError(
-                .locked, "this needs the credential even while the vault is unlocked",
-                remedy: "run it on a terminal, or " + Self.ways))
+    /// Why a vault needs a credential. Someone who has just unlocked it must be told.
+    enum Need {
+        case locked(suggestsUnlock: Bool)
+        case evenWhileUnlocked, presence
     }
 
-    func ask(_ prompt: String, orThrow refusal: VaultError = Credentials.locked) throws -> Credential {
+    /// Asks for the credential of a vault that has those `slots`.
+    func ask(for need: Need, slots: [Slot]) throws -> Credential {
+        let securityKeyCount = slots.count { $0.securityKey != nil }
+        let ways = securityKeyCount > 0 ? "use --fido2, " + Self.ways.dropFirst("use ".count) : Self.ways
+        let (lead, problem) =
+            switch need {
+            case .locked(let suggestsUnlock):
+                (
+                    suggestsUnlock && !console.isQuiet ? "To be asked only once, run `vaultctl unlock`.\n" : "",
+                    "the vault is locked"
+                )
+            case .evenWhileUnlocked:
+                (
+                    "This needs the credential even while the vault is unlocked.\n",
+                    "this needs the credential even while the vault is unlocked"
+                )
+            case .presence:
+                (
+                    "An account of class presence needs a credential each time.\n",
+                    "an account of class presence needs a credential each time"
+                )
+            }
+        let start = if case .locked = need { "run `vaultctl unlock`" } else { "run it" }
+        let refusal = VaultError(.locked, problem, remedy: "\(start) on a terminal, or \(ways)")
+        guard securityKeyCount > 0 else { return try ask(lead + "Passcode or key: ", orThrow: refusal) }
         guard let terminal = terminal() else { throw refusal }
-        let credential = try Credential(terminal.secret(prompt, limit: Credential.passcodeLimit) ?? { throw refusal }())
+        guard securityKeyCount < slots.count else { return try chooseSecurityKeys() }
+        let prompt = lead + "Passcode or key, or Enter for a security key: "
+        guard let typed = try terminal.secret(prompt, limit: Credential.passcodeLimit) else { throw refusal }
+        return try typed.count == 0 ? chooseSecurityKeys() : remember(Credential(typed))
+    }
+
+    private func ask(_ prompt: String, orThrow refusal: VaultError) throws -> Credential {
+        guard let typed = try terminal()?.secret(prompt, limit: Credential.passcodeLimit) else { throw refusal }
+        return try remember(Credential(typed))
+    }
+
+    private func remember(_ credential: Credential) -> Credential {
         known = credential
         return credential
+    }
+
+    private func chooseSecurityKeys() throws -> Credential {
+        let credential = try touch ?? Credential(SingleTouch(securityKeys))
+        touch = credential
+        return credential
+    }
+
+    private static func terminal(_ arguments: Arguments, console: Console) -> Terminal? {
+        console.clearProgress()
+        return arguments.has(.noInput) ? nil : Terminal().flatMap { $0.waitForForeground() ? $0 : nil }
     }
 
     /// The credential of a vault that is about to be made.
@@ -83,7 +147,10 @@ final class Credentials {
     /// What `--identity` names, or else the ordinary credential. Files with keys that only `age` can use come apart.
     func forBackup() throws -> (credentials: [Credential], foreign: ForeignKeys) {
         guard arguments.has(.identity) else {
-            return ([try given() ?? ask("Passcode or key of the backup: ")], ForeignKeys())
+            let refusal =
+                touch == nil && !arguments.has(.fido2)
+                ? Self.locked : VaultError(.locked, "no security key opens a backup", remedy: "add --identity PATH")
+            return ([try givenText() ?? ask("Passcode or key of the backup: ", orThrow: refusal)], ForeignKeys())
         }
         var (credentials, foreign) = ([Credential](), ForeignKeys())
         foreign.mayPrompt = !arguments.has(.noInput)

@@ -26,6 +26,9 @@ struct NewVault {
         }
         keyFile = try arguments[.recoveryKeyFile].map { try KeyFile($0, in: context) }
         isBound = arguments.has(.tpm)
+        guard !isBound || !arguments.has(.fido2) else {
+            throw VaultError(.usage, "only a passcode can be bound to the TPM", remedy: "leave out --tpm or --fido2")
+        }
         if isBound { try context.environment.hardware.check(storageKey: nil) }
     }
 
@@ -34,7 +37,8 @@ struct NewVault {
         let now = Clock.now()
         let credential = try context.credentials.forNewVault()
         // A key is shown only to someone who is at the terminal, so that none lands in a log.
-        let terminal = keyFile == nil && context.credentials.wasTyped ? context.credentials.terminal() : nil
+        let isAttended = context.credentials.wasTyped || credential.securityKeys != nil
+        let terminal = keyFile == nil && isAttended ? context.credentials.terminal() : nil
         let key = try keyFile?.key ?? terminal.map { _ in try Credential.generateKey() }
         guard key != nil || !isBound else {
             throw VaultError(
@@ -42,9 +46,11 @@ struct NewVault {
                 remedy: "add --recovery-key-file PATH, and keep that file elsewhere")
         }
         var slots = [
-            try NewSlot(
-                .passcodeSlot, credential: credential, cost: cost,
-                boundTo: isBound ? context.environment.hardware : nil, created: now)
+            try credential.securityKeys != nil
+                ? context.credentials.securityKeys.enroll(.securityKeySlot, usesPIN: false, beside: [], created: now)
+                : NewSlot(
+                    .passcodeSlot, credential: credential, cost: cost,
+                    boundTo: isBound ? context.environment.hardware : nil, created: now)
         ]
         if let key { slots.append(try NewSlot(.recoverySlot, credential: key, created: now)) }
 
@@ -64,6 +70,8 @@ struct NewVault {
             context.console.note("wrote the recovery key to \(keyFile.path); keep it away from this machine")
         } else if let terminal, let key {
             try show(key, on: terminal)
+        } else if credential.securityKeys != nil {
+            try context.console.warnIfOnlySecurityKeys(in: vault)
         } else {
             context.console.note("it has no recovery key; make one with `vaultctl slot add recovery --write-key PATH`")
         }

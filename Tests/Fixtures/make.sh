@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Usage: make.sh RELEASED-BINARY FORMAT
 #
-# Writes NAME-FORMAT.tar.gz here for state, tpm, relay and vector, or from format 2 for undo and remote. It replaces none that exists. It needs root.
+# Writes NAME-FORMAT.tar.gz here for state, tpm, relay and vector, from format 2 for undo and remote, or from 3 for presence.
+# It replaces none that exists. It needs root.
 # The vaults record a made-up home and boot id, and a day in 2020, so tests always find them from before a restart.
 set -euo pipefail
 if [[ ${1:-} != --inside ]]; then exec unshare -m "$0" --inside "$@"; fi
@@ -168,6 +169,23 @@ remote() {
     pack remote
 }
 
+# Security keys with and without a PIN, and an account of class presence. A software key's name decides its secrets.
+presence() {
+    local key=(/usr/bin/python3 "$fixtures/../Tools/security_key.py")
+    init
+    v account add bank --protection presence
+    echo 4321 | v -a bank put pin
+    start "${key[@]}" /srv/security-key
+    VAULTCTL_FIDO2_DEVICE=/srv/security-key v slot add plain --fido2
+    stop
+    start "${key[@]}" /srv/guarded --pin 123456
+    (sleep 2 && echo 123456) |
+        VAULTCTL_FIDO2_DEVICE=/srv/guarded script -qec "${past[*]} vaultctl slot add guarded --fido2-pin" /dev/null
+    stop
+    rm vault/reserve
+    pack presence
+}
+
 # The vault of the test vector in docs/format.md.
 vector() {
     echo 'niño-azul' >pw
@@ -178,7 +196,10 @@ vector() {
 }
 
 trap '[[ ! -e /srv/pid ]] || stop' EXIT
-if ((format > 1)); then
+if ((format > 2)); then
+    presence
+    exit
+elif ((format > 1)); then
     undo
     remote
     exit

@@ -11,10 +11,10 @@ import VaultModel
         /// The statuses of `get`, `put` and `list`, for each class in turn.
         var expected: String {
             switch self {
-            case .neverUnlocked, .lockedAll, .agentKilled: "444 404 444 000"
-            case .unlocked, .unlockedElsewhere: "000 000 000 000"
-            case .locked, .timedOut: "444 404 000 000"
-            case .copiedElsewhere: "444 444 444 444"
+            case .neverUnlocked, .lockedAll, .agentKilled: "444 404 444 000 444"
+            case .unlocked, .unlockedElsewhere: "000 000 000 000 444"
+            case .locked, .timedOut: "444 404 000 000 444"
+            case .copiedElsewhere: "444 444 444 444 444"
             }
         }
     }

@@ -107,10 +107,14 @@ class Fields:
 def read_slot(fields):
     fields.text()
     kind = fields.int(1)
-    assert kind in (1, 2)
+    assert kind in (1, 2, 4)
     cost = (fields.int(4), fields.int(4)) if kind == 2 else None
     fields.int(8)
-    return cost, fields.raw(16)
+    salt = fields.raw(16)
+    if kind == 4:
+        # Only the security key can give this slot's material.
+        fields.int(1), fields.bytes()
+    return cost, salt
 
 
 def material(credential, cost, salt):
@@ -131,9 +135,9 @@ def open_keystore(directory, credential):
     """Returns the vault's id, and its accounts' records with their keys."""
     sectors, file = (directory / "effaceable").read_bytes(), (directory / "keystore").read_bytes()
     (secret,) = {sectors[start : start + 32] for start in range(0, 8192, 512)} - {bytes(32)}
-    assert file[:11] in (b"vaultctl\0\1\1", b"vaultctl\0\2\1")
+    assert file[:11] in (b"vaultctl\0\1\1", b"vaultctl\0\2\1", b"vaultctl\0\3\1")
     header, sealed = file[:27], file[27:]
-    if header[9] == 2:
+    if header[9] >= 2:
         copy = Fields(file[27:])
         sealed = copy.bytes()
         assert copy.raw(16) == short_hash(header + counted(sealed)) and file == 2 * file[: len(file) // 2]
@@ -161,11 +165,14 @@ def open_keystore(directory, credential):
     def read_record():
         start = body.offset
         record = {"id": body.raw(16), "name": body.text()}
-        which = {1: 0, 2: 0, 3: 1, 4: 2}[body.int(1)]
+        which = {1: 0, 2: 0, 3: 1, 4: 2, 5: None}[body.int(1)]
         _, _, record["generation"], _, _, _ = [body.int(size) for size in (1, 8, 8, 8, 8)] + [body.bytes()]
         above = body.so_far()[start:]
-        data = place("class key") + vault + generation + number(which, 1)
-        class_key = step(f"class key {which}", unseal(derive(master, "class keys"), class_keys[which], data))
+        if which is None:
+            class_key = derive(master, "presence")
+        else:
+            data = place("class key") + vault + generation + number(which, 1)
+            class_key = step(f"class key {which}", unseal(derive(master, "class keys"), class_keys[which], data))
         for kind, sealed in zip(("database key", "file key", "inbox mac key"), body.list(body.bytes)):
             record[kind] = step(kind, unseal(class_key, sealed, place(kind) + vault + above))
         return record

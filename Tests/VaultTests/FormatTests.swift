@@ -83,7 +83,7 @@ extension Scenario {
             try disk.vault(environment: .later).account().put("mail", value(5))
         } else {
             var bytes = try disk.contents(of: Layout.keystore)
-            for copy in [0, bytes.count / 2] { bytes[copy + "vaultctl".utf8.count + 1] += 1 }
+            for copy in [0, bytes.count / 2] { bytes[copy + "vaultctl".utf8.count + 1] = UInt8(Envelope.format + 1) }
             try disk.replace(Layout.keystore, with: bytes)
             commands += [{ try disk.wipe() }, { try disk.wipe("work") }]
         }

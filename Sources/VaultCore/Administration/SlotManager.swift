@@ -14,7 +14,12 @@ package struct SlotManager {
     package func add(_ label: Label, credential: Credential, cost: Argon2Cost = .standard) throws {
         try vault.keystore().slots.checkRoom(for: label)
         try vault.authenticate()
-        let slot = try prepare(label, credential: credential, cost: cost)
+        try add(prepare(label, credential: credential, cost: cost))
+    }
+
+    /// Adds a slot that the caller has prepared, as one for a security key is.
+    package func add(_ slot: NewSlot) throws {
+        try vault.authenticate()
         try Administration(vault).edit { try $0.add(slot) }
         AccountLog.recordCommand(in: vault)
     }

@@ -25,11 +25,9 @@ package struct Copier {
 
     package func surroundings() throws -> Surroundings {
         guard crossesAccounts else { return Surroundings() }
-        // Class `unless-open` is as hard to read as `complete`.
-        let ease = { (account: OpenAccount) in max(account.record.protection.rawValue, Protection.unlessOpen.rawValue) }
         return try Surroundings(
             isShared: target.read(for: .raw) { try ReplicaReader($0).isShared() },
-            hasWeakerClass: ease(target) > ease(source),
+            hasWeakerClass: target.record.protection.isWeaker(than: source.record.protection),
             lostPolicy: source.policy.get() != nil && target.policy.get() == nil)
     }
 

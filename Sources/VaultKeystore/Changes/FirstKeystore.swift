@@ -40,7 +40,8 @@ package enum FirstKeystore {
             try directory.sync()
             let effaceable = Effaceable(file: try directory.open(Layout.effaceable, .create))
             for var account in try populate(directory.makeDirectory(Layout.accounts), keystore.id) {
-                try account.record.seal(account.keys, under: keys[account.record.protection.keyClass], in: keystore.id)
+                try account.record.seal(
+                    account.keys, under: keys.classKey(for: account.record.protection), in: keystore.id)
                 try keystore.store(account.record)
             }
             var roster = Roster(slots: slots.map(\.keys))

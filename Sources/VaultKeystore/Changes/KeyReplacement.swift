@@ -48,7 +48,7 @@ package struct KeyReplacement {
             try keys.seal(roster, into: &keystore)
             for (index, record) in old.accounts.enumerated() {
                 var (record, accountKeys) = try accounts[record.id] ?? (record, keyring.keys(of: record, in: old))
-                try record.seal(accountKeys, under: keys[record.protection.keyClass], in: old.id)
+                try record.seal(accountKeys, under: keys.classKey(for: record.protection), in: old.id)
                 keystore.accounts[index] = record
             }
         } prove: { keystore in
@@ -104,7 +104,7 @@ package struct KeyReplacement {
         }
         _ = try reopened.roster(of: keystore)
         for record in keystore.accounts {
-            _ = try record.open(with: reopened[record.protection.keyClass], in: keystore.id)
+            _ = try record.open(with: reopened.classKey(for: record.protection), in: keystore.id)
         }
     }
 }

@@ -91,7 +91,7 @@ extension DeviceKeys: ClassKeySource {
     /// Why this machine's device secret does not serve the class of `record`, or nil if it does or is not needed.
     package func failure(toServe record: AccountRecord, in keystore: Keystore) throws -> VaultError? {
         switch record.protection {
-        case .complete, .afterFirstUnlock:
+        case .complete, .afterFirstUnlock, .presence:
             return nil
         case .device:
             guard try deviceClassKey(of: keystore) == nil else { return nil }

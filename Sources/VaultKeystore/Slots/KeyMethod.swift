@@ -10,7 +10,7 @@ struct KeyMethod: SlotMethod {
 
     init() {}
 
-    func material(from credential: Credential, salt: Bytes, in environment: any KeystoreEnvironment) throws
+    func material(from credential: Credential, for slot: Slot, in environment: any KeystoreEnvironment) throws
         -> [SlotMaterial]
     {
         try credential.keys.map { SlotMaterial(try Key(copying: $0.key)) }

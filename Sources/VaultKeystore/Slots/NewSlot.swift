@@ -23,12 +23,17 @@ package struct NewSlot {
     let keys: SlotKeys
     let privateKey: Box<Key<X25519>>
 
+    package var slot: Slot { keys.slot }
+
     /// Prepares a slot for a key or a passcode. `cost` and `boundTo` matter only to a passcode.
     package init(
         _ label: Label, credential: Credential, cost: Argon2Cost = .standard,
         boundTo hardware: (any HardwareStore)? = nil,
         created: Timestamp
     ) throws {
+        guard credential.securityKeys == nil else {
+            throw VaultError(.usage, "the new credential is a security key", remedy: "give a passcode or a key")
+        }
         guard hardware == nil || !credential.isKey else {
             throw VaultError(
                 .usage, "only a passcode can be bound to the TPM, and the new credential is a key",
@@ -48,6 +53,13 @@ package struct NewSlot {
             guard let hardware else { return (passcode, stretched, backupKey) }
             let (method, material) = try TPMPasscodeMethod.enroll(passcode, stretched: stretched, in: hardware)
             return (method, material, backupKey)
+        }
+    }
+
+    /// Prepares a slot for a security key that has just yielded `material`.
+    package init(_ label: Label, method: SecurityKeyMethod, material: SlotMaterial, created: Timestamp) throws {
+        try self.init(label, created: created) {
+            (method, material, try PasscodeMethod.backupKey(from: material, salt: $0))
         }
     }
 

@@ -12,10 +12,10 @@ struct PasscodeMethod: SlotMethod {
 
     init(_ settings: Argon2Cost) { self.settings = settings }
 
-    func material(from credential: Credential, salt: Bytes, in environment: any KeystoreEnvironment) throws
+    func material(from credential: Credential, for slot: Slot, in environment: any KeystoreEnvironment) throws
         -> [SlotMaterial]
     {
-        try stretch(credential, salt: salt).map { [$0] } ?? []
+        try stretch(credential, salt: slot.salt).map { [$0] } ?? []
     }
 
     func backupKeys(for credential: Credential, salt: Bytes) throws -> [PublicKey] {
@@ -26,7 +26,7 @@ struct PasscodeMethod: SlotMethod {
         PasscodeRecipient(salt: salt, cost: settings, publicKey: key)
     }
 
-    /// The passcode after Argon2id, or nil if `credential` is a key.
+    /// The passcode after Argon2id, or nil if `credential` is no passcode.
     func stretch(_ credential: Credential, salt: Bytes) throws -> SlotMaterial? {
         try credential.passcode.map { SlotMaterial(try $0.value.argon2id(salt: salt, cost: settings)) }
     }

@@ -6,7 +6,9 @@ import VaultModel
 package struct Slot: Equatable, Sendable {
     package static let countLimit = 32
     /// Every kind of slot that a keystore can hold.
-    private static let methods: [any SlotMethod.Type] = [KeyMethod.self, PasscodeMethod.self, TPMPasscodeMethod.self]
+    private static let methods: [any SlotMethod.Type] = [
+        KeyMethod.self, PasscodeMethod.self, TPMPasscodeMethod.self, SecurityKeyMethod.self,
+    ]
 
     package let label: Label
     package let method: any SlotMethod
@@ -15,7 +17,7 @@ package struct Slot: Equatable, Sendable {
 
     /// The private keys that `credential` would have in this slot. Only opening the slot shows if one is right.
     func privateKeys(for credential: Credential, in environment: any KeystoreEnvironment) throws -> [Box<Key<X25519>>] {
-        try explainingTPM { try method.material(from: credential, salt: salt, in: environment) }.map(privateKey)
+        try explainingTPM { try method.material(from: credential, for: self, in: environment) }.map(privateKey)
     }
 
     func privateKey(from material: SlotMaterial) throws -> Box<Key<X25519>> {

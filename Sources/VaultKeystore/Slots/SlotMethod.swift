@@ -22,7 +22,7 @@ package protocol SlotMethod: Sendable {
     var isRecoveryKey: Bool { get }
 
     /// The material that `credential` would yield, right or wrong, or none if it is of another kind.
-    func material(from credential: Credential, salt: Bytes, in environment: any KeystoreEnvironment) throws
+    func material(from credential: Credential, for slot: Slot, in environment: any KeystoreEnvironment) throws
         -> [SlotMaterial]
     /// The public keys that backups for `credential` would be sealed to. This never asks hardware, so it costs no try.
     func backupKeys(for credential: Credential, salt: Bytes) throws -> [PublicKey]

@@ -23,10 +23,10 @@ struct TPMPasscodeMethod: SlotMethod {
         return (Self(passcode: passcode, sealed: sealed), try join(stretched, secret))
     }
 
-    func material(from credential: Credential, salt: Bytes, in environment: any KeystoreEnvironment) throws
+    func material(from credential: Credential, for slot: Slot, in environment: any KeystoreEnvironment) throws
         -> [SlotMaterial]
     {
-        guard let stretched = try passcode.stretch(credential, salt: salt) else { return [] }
+        guard let stretched = try passcode.stretch(credential, salt: slot.salt) else { return [] }
         let secret: Box<Key<TPMSecret>>? = try environment.hardware.unseal(
             sealed, authorization: Self.authorization(stretched))
         // A wrong passcode still yields material, by which the count of wrong passcodes recognizes a repeat.

@@ -7,7 +7,8 @@ import VaultSystem
 ///
 /// The file holds that twice, in different blocks, so that a bad block loses nothing. Format 1 held it once.
 package struct Envelope {
-    package static let format = 2
+    /// The newest format. It differs from 2 only in what `Keystore.format` names, and is written only for that.
+    package static let format = 3
     static let sizeLimit = 2 * ((1 << 20) + blockSize)
     private static let magic = "vaultctl".bytes
     /// The magic string, the format, the algorithm and the vault's id.
@@ -56,7 +57,7 @@ package struct Envelope {
     {
         let header = BinaryWriter.encode {
             $0.raw(magic)
-            $0.u16(format)
+            $0.u16(keystore.format)
             $0.u8(algorithm(storage))
             $0.raw(keystore.id.bytes)
         }

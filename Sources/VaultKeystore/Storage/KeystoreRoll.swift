@@ -6,8 +6,8 @@ import VaultSystem
 /// The right to replace the keystore, held for as long as this object lives.
 ///
 /// Every replacement is sealed under a new effaceable secret, and the old secret is then destroyed, so an old
-/// keystore that survives in free blocks is dead. With the secret in a TPM, so is every copy of the vault. It is always
-/// written in the newest format, so any roll also migrates an older vault.
+/// keystore that survives in free blocks is dead. With the secret in a TPM, so is every copy of the vault. It is never
+/// written in format 1, so any roll also migrates such a vault.
 final class KeystoreRoll {
     private let keystoreFile: KeystoreFile
     private let effaceable: Effaceable

@@ -2,24 +2,32 @@ import VaultAge
 import VaultBasics
 import VaultCrypto
 
-/// What opens a vault: a passcode, or a key as `age-keygen` makes one.
+/// What opens a vault: a passcode, a key as `age-keygen` makes one, or a security key.
 public final class Credential: Sendable {
     /// The most that a file or command may yield, which leaves room for a key file's comments.
     package static let sizeLimit = 64 << 10
     package static let passcodeLimit = 4096
 
-    /// The keys, or none if this is a passcode.
+    /// The keys, if that is what this is.
     package let keys: [X25519Identity]
     /// The text as it was given. age does not normalize a passphrase.
     package let verbatim: Box<Secret>
-    /// The passcode in NFC, or nil if this is a key.
+    /// The passcode in NFC, if that is what this is.
     package let passcode: Box<Secret>?
+    package let securityKeys: (any SecurityKeys)?
 
     /// Takes `text` exactly as it is.
     package init(_ text: consuming Secret) throws {
         verbatim = Box(text)
         keys = try X25519Identity.parse(verbatim.value)
         passcode = keys.isEmpty ? try Self.normalize(verbatim) : nil
+        securityKeys = nil
+    }
+
+    /// Stands for a touch of whichever of `securityKeys` opens a slot.
+    package init(_ securityKeys: any SecurityKeys) throws {
+        (verbatim, keys, passcode) = (Box(try Secret(copying: Bytes())), [], nil)
+        self.securityKeys = securityKeys
     }
 
     /// Takes what a file or a command holds, without a leading byte-order mark and one final line ending.
@@ -32,6 +40,7 @@ public final class Credential: Sendable {
     package static func generateKey() throws -> Credential { try Credential(X25519Identity.generate().encoded()) }
 
     package var isKey: Bool { !keys.isEmpty }
+    package var isPasscode: Bool { passcode != nil }
 
     /// Every way in which this credential might open a backup, the cheapest first.
     package var backupIdentities: [any AgeIdentity] {

@@ -50,7 +50,7 @@ package final class Keyring {
         try availableKey(for: protection, of: keystore, resetsIdleTimer: resetsIdleTimer) != nil
     }
 
-    /// Every class key, for the agent to hold. That takes a credential.
+    /// The class keys that the agent may hold. That takes a credential.
     package func classKeys(of keystore: Keystore) throws -> [KeyClass: ClassKey] { try master(of: keystore).all }
 
     /// What seals a backup to each slot that may open one. That takes a credential.
@@ -79,7 +79,9 @@ package final class Keyring {
 
     /// How the key of `protection` was last got.
     package func access(to protection: Protection) -> Access {
-        opened.map { Access(way: .credential, slot: $0.slot.label) } ?? borrowed[protection.keyClass]?.access
+        opened.map { Access(way: .credential, slot: $0.slot.label) } ?? protection.keyClass.flatMap {
+            borrowed[$0]?.access
+        }
             ?? Access(way: .credential)
     }
 
@@ -89,7 +91,7 @@ package final class Keyring {
     }
 
     /// Opens the master key, which takes a credential. The first call may prompt and be slow, so hold no lock for it.
-    @discardableResult func master(of keystore: Keystore) throws -> MasterKeys {
+    @discardableResult func master(of keystore: Keystore, toOpen protection: Protection? = nil) throws -> MasterKeys {
         if let cached, cached.sealedRoster == keystore.sealedRoster, cached.authenticated == keystore.authenticated {
             return cached.keys
         }
@@ -100,7 +102,7 @@ package final class Keyring {
             else { throw Self.wrongCredential("the credential has been changed or removed meanwhile") }
             keys = reopened
         } else {
-            let match = try admit(credentials.given() ?? credentials.ask(), to: keystore)
+            let match = try admit(credentials.given() ?? credentials.ask(protection), to: keystore)
             (opened, keys) = ((match.slot, match.privateKey), match.keys)
         }
         try remember(keys, of: keystore)
@@ -113,7 +115,7 @@ package final class Keyring {
     func classKey(for protection: Protection, of keystore: Keystore) throws -> ClassKey {
         if let key = try availableKey(for: protection, of: keystore, resetsIdleTimer: true) { return key }
         do {
-            return try master(of: keystore)[protection.keyClass]
+            return try master(of: keystore, toOpen: protection).classKey(for: protection)
         } catch let error as VaultError where error.kind == .locked {
             guard let record = keystore.accounts.first(where: { $0.protection == protection }),
                 let cause = try? device.failure(toServe: record, in: keystore)
@@ -126,8 +128,8 @@ package final class Keyring {
     private func availableKey(for protection: Protection, of keystore: Keystore, resetsIdleTimer: Bool) throws
         -> ClassKey?
     {
-        let keyClass = protection.keyClass
-        if try opened != nil || credentials.given() != nil { return try master(of: keystore)[keyClass] }
+        if try opened != nil || credentials.given() != nil { return try master(of: keystore).classKey(for: protection) }
+        guard let keyClass = protection.keyClass else { return nil }
         if let held = borrowed[keyClass], held.keySet == keystore.keySet { return held.key }
         var tpmFailure: VaultError?
         for source in sources {
@@ -152,19 +154,26 @@ package final class Keyring {
 
     typealias Match = (slot: Slot, privateKey: Box<Key<X25519>>, keys: MasterKeys)
 
-    /// Tries a credential, counting and delaying passcodes that are wrong. A key cannot be guessed, so it is spared.
+    /// Tries a credential, counting and delaying passcodes that are wrong. No other kind can be guessed.
     private func admit(_ credential: Credential, to keystore: Keystore) throws -> Match {
-        if !credential.isKey { try attempts.checkDelay() }
+        if credential.isPasscode { try attempts.checkDelay() }
         if let refused, refused.credential === credential, refused.masters == keystore.sealedMaster {
             throw refused.error
         }
         var firstMiss: Box<Key<X25519>>?
         if let match = try match(credential, in: keystore, missed: { firstMiss = firstMiss ?? $0 }) {
-            guard !credential.isKey else { return match }
+            guard credential.isPasscode else { return match }
             // Guesses that were made side by side get no verdict once one of them has brought on a delay.
             try attempts.checkDelay()
             attempts.clear(warning: true)
             return match
+        }
+        guard credential.securityKeys == nil else {
+            let isEnrolled = keystore.slots.contains { $0.securityKey != nil }
+            throw VaultError(
+                .wrongCredential,
+                isEnrolled ? "that security key does not open this vault" : "this vault has no slot for a security key",
+                remedy: isEnrolled ? "plug in one that does, or give a passcode or a key" : .advice(.addSecurityKey))
         }
         guard !credential.isKey else { throw Self.wrongCredential("that key does not open this vault") }
         guard let firstMiss else {

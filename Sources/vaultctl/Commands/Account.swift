@@ -9,7 +9,7 @@ private let keep = Option("keep", value: "N", "how many versions of each item to
 private let trash = Option("trash", value: "DURATION|off", "how long to keep what is removed (at first 30d)")
 private let protection = Option(
     "protection", value: "CLASS", choices: Protection.allCases.map(\.description),
-    "complete (at first), unless-open, after-first-unlock or device")
+    "complete (at first), unless-open, after-first-unlock, device or presence")
 
 extension Arguments {
     fileprivate var protectionClass: Protection? {
@@ -41,8 +41,9 @@ struct AccountAdd: Command {
                 Class `complete` opens with a credential, or while the vault is unlocked. `unless-open` does too, and
                 also takes `put` on this machine while locked. `after-first-unlock` stays open from an `unlock` until
                 `lock --all`, a reboot or your last logout; `loginctl enable-linger` lets it outlast that. `device`
-                opens on this machine with no credential, and elsewhere with one. Adding an account of any class needs
-                a credential or an unlocked vault.
+                opens on this machine with no credential, and elsewhere with one. `presence` needs a credential or a
+                touch for each command, even while the vault is unlocked. Adding an account of any other class needs a
+                credential or an unlocked vault.
                 """,
             examples: ["vaultctl account add work --keep 20", "vaultctl account add cron --protection unless-open"],
             exits: [.conflict: "the account exists"])

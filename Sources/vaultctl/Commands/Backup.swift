@@ -65,6 +65,9 @@ struct BackupAdd: Command {
         let plan = try planner.add(terms, for: account, replacing: arguments.has(replace))
         context.console.note("planned \(label); `vaultctl backup run` makes a backup")
         context.console.note("check each with --signer \(plan.certificate.vaultKey.bytes.hex)")
+        for record in try vault.keystore().accounts(only: account) where record.protection == .presence {
+            context.console.alert("account \(record.name.quoted) has class presence, so each run needs a credential")
+        }
         let json = try plan.json(in: planner)
         try context.console.result(json)
     }

@@ -28,7 +28,7 @@ struct Export: Command {
                 account is as it was at one moment, and writers do not wait for the backup.
 
                 It is an age file that holds a tar, so `age -d -i recovery.key FILE | tar x` recovers everything
-                without vaultctl. Every slot of the vault opens it, unless `--recipient` or `--passphrase-file` takes
+                without vaultctl. Every passcode and key of the vault opens it, unless `--recipient` or `--passphrase-file` takes
                 their place. Only vaultctl can open it with a slot's passcode. SSH, plugin and post-quantum recipients
                 need the program `age`. The vault signs each backup, and `--json` gives its key as `signer`.
 
@@ -90,6 +90,7 @@ struct Export: Command {
         if let slot = report.boundSlot {
             context.console.note("slot \(slot) is bound to the TPM, so its passcode does not open the backup")
         }
+        if report.leavesOutSecurityKeys { context.console.note("no security key opens the backup") }
         if !report.opensWithAge {
             context.console.warn(
                 "only vaultctl can open this backup; for plain `age`, add a key with `vaultctl slot add`")

@@ -10,7 +10,7 @@ struct Init: Command {
             options: [.recoveryKeyFile, .kdfMemory, .kdfPasses, .tpm],
             details: """
                 The vault's credential comes from the usual options, or is typed twice. It goes into the slot
-                `passcode`. The directory must be new or empty.
+                `passcode`, or with `--fido2` into `security-key`, with no PIN. The directory must be new or empty.
 
                 A recovery key opens the vault and its backups when the passcode is lost. It is shown once if the
                 passcode was typed, or written to a file with `--recovery-key-file`. Otherwise none is made, so that

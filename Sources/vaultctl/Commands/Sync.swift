@@ -46,6 +46,13 @@ struct SyncCommand: Command {
             return try outcome.finish()
         }
         for (index, record) in keystore.accounts.enumerated() {
+            // No unlock opens such an account, so one that is not shared would fail every run of a timer.
+            if record.protection == .presence, !LockedReplica(record, in: vault).hasWatch,
+                !context.credentials.isGiven
+            {
+                context.console.note("\(record.name): left out, as it has class presence and has never synced")
+                continue
+            }
             do {
                 try watching(Array(keystore.accounts[index...]), of: vault, in: context) {
                     let shared = try context.shared(vault.account(record.name), label: "\(record.name): ")

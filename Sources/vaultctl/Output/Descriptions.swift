@@ -44,7 +44,7 @@ extension Slot {
             "kdf": method.cost.map {
                 ["algorithm": JSON("argon2id"), "memory_mib": JSON($0.mebibytes), "passes": JSON($0.passes)]
             } ?? .null,
-            "tpm": JSON(method.isBound),
+            "tpm": JSON(method.isBound), "pin": JSON(securityKey?.usesPIN == true),
         ]
     }
 
@@ -53,7 +53,7 @@ extension Slot {
             label.description, method.name, created.description,
             method.cost.map {
                 "Argon2id, \($0.mebibytes) MiB, \($0.passes) passes\(method.isBound ? ", and the TPM" : "")"
-            } ?? "",
+            } ?? securityKey.map { $0.usesPIN ? "a touch and its PIN" : "a touch" } ?? "",
         ]
     }
 }

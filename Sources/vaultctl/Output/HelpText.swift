@@ -6,7 +6,8 @@ enum HelpText {
 
     static let credentials = """
         A credential is a passcode or a key (`AGE-SECRET-KEY-1...`), and either works wherever the other does. \
-        It comes from an option or a variable. Without one, a command uses the agent that `vaultctl unlock` starts, \
+        A security key opens a vault too, but no backup. \
+        A credential comes from an option or a variable. Without one, a command uses the agent that `vaultctl unlock` starts, \
         or else prompts on the terminal. It never comes from standard input or an argument.
         """
 
@@ -18,6 +19,7 @@ enum HelpText {
         ("VAULTCTL_PASSCODE", "the credential itself"),
         ("VAULTCTL_PASSCODE_TPM_OWNER_FILE", "holds the TPM's owner password"),
         ("VAULTCTL_PASSCODE_TPM_OWNER_COMMAND", "prints the TPM's owner password"),
+        ("VAULTCTL_FIDO2_DEVICE", "the path of the one security key to use"),
         ("VAULTCTL_GRANT_FILE", "as --grant-file, unless there is --vault"),
         ("VAULTCTL_GRANT", "the grant itself"),
         ("VISUAL, EDITOR", "the editor for `edit`"),

@@ -82,6 +82,7 @@ extension Option {
     static let account = Option("account", letter: "a", value: "NAME", "the account to use")
     static let passcodeFile = Option("passcode-file", value: "PATH", "read the passcode or key from a file")
     static let passcodeCommand = Option("passcode-command", value: "CMD", "the passcode or key is what CMD prints")
+    static let fido2 = Option("fido2", "the credential is a touch of a security key")
     static let grantFile = Option("grant-file", value: "PATH", "read by the grant in a file, with no vault")
     static let json = Option("json", "print one JSON document")
     static let quiet = Option("quiet", letter: "q", "print no notes or progress")
@@ -90,7 +91,7 @@ extension Option {
 
     /// The options that every command takes, before or after its name.
     static let global: [Option] = [
-        vault, account, passcodeFile, passcodeCommand, grantFile, json, quiet, noInput, help,
+        vault, account, passcodeFile, passcodeCommand, fido2, grantFile, json, quiet, noInput, help,
     ]
 
     static let force = Option("force", "replace the file if it exists")

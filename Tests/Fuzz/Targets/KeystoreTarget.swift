@@ -1,5 +1,6 @@
 import VaultBasics
 import VaultCrypto
+import VaultModel
 import VaultSystem
 
 @testable import VaultKeystore
@@ -30,10 +31,14 @@ struct KeystoreTarget: FuzzTarget {
             $0.time(Timestamp(seconds: 1))
             $0.raw(Bytes(zeros: Argon2Cost.saltSize) + sealed)
         }
+        let securityKey = Slot(
+            label: .securityKeySlot, method: SecurityKeyMethod(usesPIN: true, handle: Bytes(zeros: 80)),
+            created: Timestamp(seconds: 1), salt: Bytes(zeros: Argon2Cost.saltSize))
         let deviceSecret: Bytes = "vaultdev".bytes + [0, 1, 2] + Bytes(zeros: 501)
         return [
             Input.file.seed(try Envelope.seal(keystore, under: secret.value)), Input.contents.seed(keystore.encoded),
             Input.binding.seed(binding), Input.slot.seed(slot),
+            Input.slot.seed(BinaryWriter.encode(securityKey.encode)),
             Input.deviceSecret.seed(deviceSecret + sealed),
         ]
     }

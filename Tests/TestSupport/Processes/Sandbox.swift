@@ -35,8 +35,8 @@ package final class Sandbox {
             "XDG_DATA_HOME": "\(root)/.local/share", "XDG_STATE_HOME": "\(root)/.local/state",
             "XDG_CONFIG_HOME": "\(root)/.config", "XDG_CACHE_HOME": "\(root)/.cache",
             "PATH": "\(root)/.bin:\(Self.systemPath)", "LC_ALL": "C.UTF-8", "TZ": "UTC", "TERM": "xterm",
-            // No test may reach the TPM of the machine that runs it.
-            "VAULTCTL_TCTI": "device:\(root)/no-tpm",
+            // No test may reach the TPM or a security key of the machine that runs it.
+            "VAULTCTL_TCTI": "device:\(root)/no-tpm", "VAULTCTL_FIDO2_DEVICE": "\(root)/security-key",
         ]
         for name in ["LD_LIBRARY_PATH", "LLVM_PROFILE_FILE"] { environment[name] = Process.variable(name) }
         try giveAway(root)
