@@ -99,7 +99,7 @@ import VaultModel
         try session.expect("Touch the security key for slot touch.")
         try waits(1)
         session.control("C")
-        #expect(try session.wait().ending == .signal(2))
+        #expect(try session.wait().signal == 2)
         try waits(2)
         #expect(try sandbox.read("security-key.log").text == "hang\ncancelled\n")
 
@@ -114,7 +114,7 @@ import VaultModel
         try sandbox.shell("echo +100 >clock.new; mv clock.new clock").succeeded()
         let outcome = try command.wait()
         #expect(
-            outcome.ending == .exit(4)
+            outcome.status == 4
                 && outcome.stderr.hasPrefix("vaultctl: error: the security key was not touched in time"))
     }
 
