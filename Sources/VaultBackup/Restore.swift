@@ -71,10 +71,15 @@ package struct Restore {
                 }
                 mergers.append(merger)
             } else if let builder {
+                // An empty account that was made with class presence was made so for these items.
+                let isGuarded = try vault?.keystore().accounts.contains {
+                    $0.name == name && $0.protection == .presence
+                }
+                let protection = isGuarded == true ? .presence : found.protection
                 try builder.add(
-                    name, protection: found.protection, isDefault: found.isDefault, isNewName: name != found.name
+                    name, protection: protection, isDefault: found.isDefault, isNewName: name != found.name
                 ) { loader in
-                    if found.protection == .device {
+                    if protection == .device {
                         warn("account \(name.quoted) has class device, so it will open here with no credential")
                     }
                     try loader.settings.setKeep(found.keep)

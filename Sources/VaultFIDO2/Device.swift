@@ -60,12 +60,14 @@ final class Device {
         let assertion = try assertion(of: handle)
         try assertion.call("set_up", Self.optionOff)
         let status = try send(assertion, as: "get_assert", pin: nil, timeout: Self.replyTimeout)
-        return status == .success ? true : status == .unknownCredential ? false : nil
+        return status == .success ? true : status.isUnknownCredential ? false : nil
     }
 
     /// Has the key make a credential, which takes a touch and no room in it. It is nil if the key wants its PIN first.
-    func makeCredential(pin: Box<Secret>?) throws -> Handle? {
+    func makeCredential(pin: Box<Secret>?, excluding others: [Handle]) throws -> Handle? {
         let request = try LibraryObject("cred")
+        defer { extendLifetime(request) }
+        for other in others { try request.call("exclude", other.credential) }
         try request.call("set_type", Self.es256)
         try request.call("set_clientdata_hash", Random.bytes(32))
         try request.call("set_extensions", Self.hmacSecret)

@@ -5,14 +5,16 @@ struct Status: Equatable {
     static let success = Self(0)
     static let notSent = Self(-1)
     static let notReceived = Self(-2)
-    static let unknownCredential = Self(0x2e)
     static let wrongPIN = Self(0x31)
     static let hasNoPIN = Self(0x35)
     static let needsPIN = Self(0x36)
+    static let fingerprintBlocked = Self(0x3c)
 
     let code: Int32
 
     init(_ code: Int32) { self.code = code }
+
+    var isUnknownCredential: Bool { code == 0x22 || code == 0x2e }
 
     func check() throws { if self != .success { throw error } }
 
@@ -21,6 +23,13 @@ struct Status: Equatable {
         switch code {
         case 0x27, 0x2d, 0x30:
             Self.locked("the security key refused the touch", "try again, and touch it when it blinks", "refused")
+        case 0x3f, Self.fingerprintBlocked.code:
+            Self.locked(
+                "the security key did not accept the fingerprint", "try again, or give a passcode or a key", "refused")
+        case 0x37:
+            Self.locked("the security key wants its PIN changed first", "run `fido2-token -C DEVICE`", "pin-blocked")
+        case 0x19:
+            VaultError(.conflict, "that security key opens a slot already", remedy: "plug in the new one")
         case 0x05, 0x2f, 0x3a:
             Self.untouched
         case 0x06:
@@ -39,7 +48,8 @@ struct Status: Equatable {
             VaultError(.usage, "the security key has no PIN", remedy: "set one with `fido2-token -S DEVICE`")
         case Self.needsPIN.code:
             VaultError(
-                .usage, "the security key is set to want its PIN every time", remedy: .advice(.addSecurityKeyWithPIN))
+                .usage, "the security key wants its PIN or a fingerprint every time",
+                remedy: .advice(.addSecurityKeyWithPIN))
         case 0x16, 0x26, 0x2b:
             Self.unsuitable
         default:

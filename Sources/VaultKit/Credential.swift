@@ -20,10 +20,10 @@ extension Credential {
     ///
     /// - Parameters:
     ///   - device: The path of the key. By default it is `VAULTCTL_FIDO2_DEVICE`, or else any key that is plugged in.
-    ///   - pin: Is given the label of a slot that needs the key's PIN. A few wrong ones block the key, so ask a person.
+    ///   - pin: Gives the key's PIN, and is told its slot if that is known. A few wrong ones block the key, so ask a person.
     ///   - willWaitForTouch: Is called when the key is about to blink.
     public static func securityKey(
-        device: String? = nil, pin: (@Sendable (String) throws -> String)? = nil,
+        device: String? = nil, pin: (@Sendable (String?) throws -> String)? = nil,
         willWaitForTouch: @escaping @Sendable () -> Void = {}
     ) throws -> Credential {
         let holder = Callbacks(askForPIN: pin, willWaitForTouch: willWaitForTouch)
@@ -32,14 +32,14 @@ extension Credential {
 }
 
 private struct Callbacks: KeyHolder {
-    let askForPIN: (@Sendable (String) throws -> String)?
+    let askForPIN: (@Sendable (String?) throws -> String)?
     let willWaitForTouch: @Sendable () -> Void
 
-    func pin(for label: Label) throws -> Secret {
-        guard let askForPIN else {
-            throw VaultError(.locked, "the security key for slot \(label.quoted) needs its PIN", remedy: "give one")
+    func pin(for purpose: PINPurpose) throws -> Secret {
+        guard let askForPIN, case .open(let label) = purpose else {
+            throw VaultError(.locked, "the security key needs its PIN", remedy: "give one")
         }
-        return try Secret(copying: askForPIN(label.description).utf8)
+        return try Secret(copying: askForPIN(label?.description).utf8)
     }
 
     func requestTouch(for purpose: TouchPurpose) { willWaitForTouch() }

@@ -11,9 +11,9 @@ extension Context {
         return shared
     }
 
-    /// Gives this device new sync keys in each shared account, and returns the names of those that keep theirs.
-    func replaceSyncKeys(in vault: OpenVault) throws -> [Label] {
-        try vault.keystore().accounts.map(\.name).filter { name in
+    /// Gives this device new sync keys in each shared account, or `only` one, and returns the names of those that keep theirs.
+    func replaceSyncKeys(in vault: OpenVault, only: Label? = nil) throws -> [Label] {
+        try vault.keystore().accounts(only: only).map(\.name).filter { name in
             guard let account = try? shared(vault.account(name)), (try? account.address()) != nil else { return false }
             var wayOut = "revoke the device and join again"
             do {

@@ -32,7 +32,9 @@ final class Context {
     func withoutFIDO2() -> Context {
         var arguments = arguments
         arguments.values[Option.fido2.name] = nil
-        return Context(command, arguments, console: console)
+        let context = Context(command, arguments, console: console)
+        context.credentials.suggestsFIDO2 = false
+        return context
     }
 
     var environment: Environment {

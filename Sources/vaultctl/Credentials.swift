@@ -16,8 +16,10 @@ final class Credentials {
     private let console: Console
     /// A pipe can be read only once, and nobody should be asked twice.
     private var known: Credential?
-    /// What stands for the security keys, once they have been chosen.
-    private var touch: Credential?
+    /// The security keys, once they have been chosen.
+    private var touch: SingleTouch?
+    /// False where `--fido2` names a new slot, and so cannot be advised as a way to give the credential.
+    var suggestsFIDO2 = true
     private(set) var wasTyped = false
 
     init(_ arguments: Arguments, console: Console) {
@@ -43,11 +45,8 @@ final class Credentials {
 
     /// The credential from an option or a variable, if there is one.
     func given() throws -> Credential? {
-        guard arguments.has(.fido2) || touch != nil else { return try givenText() }
-        if let other = [Option.passcodeFile, .passcodeCommand].first(where: arguments.has) {
-            throw VaultError(.usage, "--fido2 and \(other.flag) cannot go together", remedy: "choose one")
-        }
-        return try chooseSecurityKeys()
+        if let touch, touch.hasAnswered || arguments.has(.fido2) { return try Credential(touch) }
+        return try arguments.has(.fido2) ? chooseSecurityKeys() : givenText()
     }
 
     /// Whether an option or a variable gives a credential, which this does not read.
@@ -72,7 +71,8 @@ final class Credentials {
     /// Asks for the credential of a vault that has those `slots`.
     func ask(for need: Need, slots: [Slot]) throws -> Credential {
         let securityKeyCount = slots.count { $0.securityKey != nil }
-        let ways = securityKeyCount > 0 ? "use --fido2, " + Self.ways.dropFirst("use ".count) : Self.ways
+        let ways =
+            securityKeyCount > 0 && suggestsFIDO2 ? "use --fido2, " + Self.ways.dropFirst("use ".count) : Self.ways
         let (lead, problem) =
             switch need {
             case .locked(let suggestsUnlock):
@@ -112,9 +112,9 @@ final class Credentials {
     }
 
     private func chooseSecurityKeys() throws -> Credential {
-        let credential = try touch ?? Credential(SingleTouch(securityKeys))
-        touch = credential
-        return credential
+        let keys = SingleTouch(securityKeys)
+        touch = keys
+        return try Credential(keys)
     }
 
     private static func terminal(_ arguments: Arguments, console: Console) -> Terminal? {

@@ -45,14 +45,34 @@ import VaultModel
             v
             $ vaultctl $KEY account add c -q; vaultctl $KEY cp a a --to-account c 2>&1 | grep warning
             vaultctl: warning: it is less protected there: the class is complete, not presence
-            $ vaultctl $KEY -a c cp a b --to-account default 2>&1 | grep -c warning
-            0
-            exit 1
+            $ vaultctl $KEY -a c cp a b --to-account default
+            2> vaultctl: copied ...
             $ vaultctl $KEY -q export -o b.age; vaultctl $KEY -q --vault new restore b.age 2>/dev/null; vaultctl --vault new account list | grep default
             default  presence  (in use)
             $ vaultctl $KEY -q account set default --protection complete; vaultctl get a; vaultctl status --json | jq .format; vaultctl -q lock --all
             v
             2
+            """)
+    }
+
+    @Test func aRestoreIntoAnEmptyAccountDoesNotWeakenIt() throws {
+        try Sandbox.withVault().check(
+            """
+            $ v() { vaultctl $KEY -q "$@"; }; echo v | v put a; v export -o b.age; v wipe -a default --yes >/dev/null
+            > v account add default --protection presence; v restore b.age; v get a; v account list
+            v
+            default  presence  (in use)
+            """)
+    }
+
+    @Test func aSharedAccountThatGetsAStrongerClassGetsNewSyncKeys() throws {
+        try Sandbox.withVault().check(
+            """
+            $ v() { vaultctl $KEY -q "$@"; }; v remote add store; epoch() { v remote show --json | jq .epoch; }; before=$(epoch)
+            > v account set default --protection device; v sync; echo $(($(epoch) - before))
+            > v account set default --protection presence; v sync; echo $(($(epoch) - before))
+            0
+            1
             """)
     }
 
@@ -63,8 +83,10 @@ import VaultModel
             $ vaultctl $KEY -q -a presence remote add store2; vaultctl $KEY -q sync --all; vaultctl -q sync --all 2>&1 | grep error
             vaultctl: error: account 'presence': an account of class presence needs a credential each time
             exit 4
-            $ vaultctl $KEY -q backup add nightly --to b --recipient $(age-keygen -y key); vaultctl -q lock --all
-            2> vaultctl: warning: account 'presence' has class presence, so each run needs a credential
+            $ vaultctl $KEY -q backup add nightly --to b --recipient $(age-keygen -y key)
+            2> vaultctl: warning: account 'presence' has class presence, so each run of its plans needs a credential
+            $ vaultctl $KEY -q account set default --protection presence; vaultctl -q lock --all
+            2> vaultctl: warning: account 'default' has class presence, so each run of its plans needs a credential
             """)
     }
 

@@ -47,7 +47,7 @@ import VaultModel
             $ vaultctl -q --fido2 verify --backup b.age --identity key --compare 2>/dev/null >/dev/null
             exit 8
             $ vaultctl -q --fido2 $KEY list
-            2> vaultctl: error: --fido2 and --passcode-file cannot go together
+            2> vaultctl: error: --passcode-file and --fido2 cannot go together
             2> vaultctl: hint: choose one
             exit 2
             $ vaultctl -q $KEY slot remove touch; vaultctl -q --fido2 list 2>&1 | grep error
@@ -139,7 +139,7 @@ import VaultModel
             2> vaultctl: hint: try again
             exit 2
             $ vaultctl --fido2 list 2>&1 | grep error; cat security-key.log
-            vaultctl: error: the security key for slot 'touch' needs its PIN
+            vaultctl: error: the security key needs its PIN
             wrong pin
             $ vaultctl --fido2 list 2>/dev/null; vaultctl --fido2 log --all 2>&1 | grep error; wc -l <security-key.log; ls vault | grep -c attempts
             tty> 654321
@@ -165,7 +165,9 @@ import VaultModel
     @Test(arguments: [
         ("u2f", false, "lacks FIDO2's hmac-secret"), ("no-secret", false, "lacks FIDO2's hmac-secret"),
         ("no-touch", false, "answered without a touch"), ("one-secret", true, "the PIN would guard nothing"),
-        ("always-pin", false, "want its PIN every time"), ("always-pin", true, nil), ("always-touch", true, nil),
+        ("always-pin", false, "a fingerprint every time"), ("fingerprint", false, "a fingerprint every time"),
+        ("fingerprint", true, nil), ("hides", true, "hides its credentials"), ("always-pin", true, nil),
+        ("always-touch", true, nil),
     ])
     func aKeyGetsASlotOnlyIfItGuardsIt(flaw: String, usesPIN: Bool, refusal: String?) throws {
         let sandbox = try Sandbox()
@@ -195,6 +197,36 @@ import VaultModel
         try sandbox.shell("rm b.log").succeeded()
         #expect(try both.material(for: #require(second.securityKey), of: second.label) != nil)
         #expect(try sandbox.read("b.log").text == "right pin\ntouch\n" && !sandbox.exists("a.log"))
+    }
+
+    @Test func aKeyThatWillNotSayWhichSlotIsItsOwnIsTriedOnlyAloneAndGetsOnlyOne() throws {
+        let sandbox = try Sandbox()
+        try sandbox.plugIn("a", "--pin", "123456")
+        try sandbox.plugIn("shy", "--pin", "123456", "--flaw", "always-touch")
+        let keys = { (names: [String]) in FIDO2Keys(holder: Holder(), paths: names.map(sandbox.path)) }
+        let enroll = { (name: String, slots: [Slot]) in
+            try keys([name]).enroll(.securityKeySlot, usesPIN: true, beside: slots, created: Timestamp(seconds: 1)).slot
+        }
+        let first = try enroll("a", [])
+        let second = try enroll("shy", [first])
+        #expect(try failure { _ = try enroll("shy", [first, second]) } == .conflict)
+        let opens = { (names: [String], slot: Slot) in
+            try keys(names).material(for: #require(slot.securityKey), of: slot.label) != nil
+        }
+        #expect(try !opens(["shy"], first) && opens(["shy"], second))
+        try sandbox.shell("rm shy.log").succeeded()
+        #expect(try opens(["shy", "a"], first) && !opens(["shy", "a"], second) && !sandbox.exists("shy.log"))
+    }
+
+    @Test func aTouchThatIsMissedAtThePromptFailsNoOtherAccount() throws {
+        let sandbox = try Sandbox.withSecurityKey()
+        try sandbox.shell("vaultctl $KEY account add zone --protection device; echo expire >security-key.finger")
+            .succeeded()
+        let session = try sandbox.terminal(shell: "vaultctl log --all | cut -d ' ' -f 1 | uniq")
+        try session.answer("security key: ", with: "")
+        try session.answer("security key: ", with: passcode)
+        let screen = try session.wait().screen
+        #expect(screen.contains("zone") && screen.contains("account 'default': the security key was not touched"))
     }
 
     @Test func aVaultCanLiveOnSecurityKeysAloneAndIsToldWhatThatCosts() throws {
@@ -241,7 +273,7 @@ import VaultModel
     }
 
     private struct Holder: KeyHolder {
-        func pin(for label: Label) throws -> Secret { try Secret(copying: "123456".utf8) }
+        func pin(for purpose: PINPurpose) throws -> Secret { try Secret(copying: "123456".utf8) }
         func requestTouch(for purpose: TouchPurpose) {}
     }
 }

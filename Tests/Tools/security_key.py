@@ -167,6 +167,9 @@ class Key:
     def credential(self, party, nonce):
         return nonce + mac(self.seed, party + nonce)
 
+    def own(self, party, listed):
+        return [each["id"] for each in listed if each["id"] == self.credential(party, each["id"][:16])]
+
     def sign(self, credential, data):
         return self.signing_key(credential).sign(data, ec.ECDSA(hashes.SHA256()))
 
@@ -178,6 +181,8 @@ class Key:
         if self.pin is not None and not flags:
             raise Refusal(0x36)
         party = sha256(request[2]["id"].encode())
+        if self.own(party, request.get(5, [])):
+            raise Refusal(0x19)
         credential = self.credential(party, os.urandom(16))
         flags |= self.touch() | HAS_CREDENTIAL
         body = bytes(16) + struct.pack(">H", len(credential)) + credential
@@ -190,11 +195,15 @@ class Key:
     def get_assertion(self, request):
         party, flags = sha256(request[1].encode()), self.verification(request.get(6), request[2])
         wants_touch = request.get(5, {}).get("up", True)
-        if not wants_touch and self.flaw == "always-touch":
+        if self.flaw == "fingerprint" and wants_touch:
+            flags = VERIFIED
+        if self.flaw == "hides" and not flags:
+            raise Refusal(0x2E)
+        if self.flaw == "always-touch" and not wants_touch:
             raise Refusal(0x3B)
         if wants_touch and not flags and self.flaw == "always-pin":
             raise Refusal(0x36)
-        ours = [each["id"] for each in request.get(3, []) if each["id"] == self.credential(party, each["id"][:16])]
+        ours = self.own(party, request.get(3, []))
         if not ours:
             raise Refusal(0x2E)
         body = b""
@@ -216,7 +225,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("name")
     parser.add_argument("--pin")
-    parser.add_argument("--flaw", choices=["u2f", "no-secret", "no-touch", "one-secret", "always-pin", "always-touch"])
+    flaws = ["u2f", "no-secret", "no-touch", "one-secret", "always-pin", "always-touch", "hides", "fingerprint"]
+    parser.add_argument("--flaw", choices=flaws)
     options = parser.parse_args()
     key = Key(options.name, options.pin, options.flaw)
     print("ready", flush=True)

@@ -7,7 +7,7 @@ import VaultModel
 extension Scenario {
     static let protection =
         [lockedPut(size: 24), lockedPut(size: large), filing, rotateInbox]
-        + [Protection.device, .presence].map(reclass)
+        + [Protection.device, .complete, .presence].map(reclass)
 
     static func lockedPut(size: Int) -> Scenario {
         Scenario(name: "locked put \(size == large ? "large" : "small")", setUp: makeInbox) {

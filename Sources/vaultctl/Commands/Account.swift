@@ -72,7 +72,7 @@ struct AccountSet: Command {
             operands: ["NAME"],
             options: [protection, keep, trash],
             details: """
-                A change of class needs a credential, and replaces the account's keys. Setting `device` or
+                A change of class needs a credential, and replaces the account's keys; a stronger class, its sync keys too. Setting `device` or
                 `unless-open` again on another machine makes the class work there.
 
                 After `--keep` is lowered, each item loses its older versions when it is next stored. `--trash` applies
@@ -93,8 +93,12 @@ struct AccountSet: Command {
         }
         let vault = try context.openVault()
         if let chosen {
+            let before = try vault.keystore().account(named: account).protection
             try AccountManager(vault).setProtection(of: account, to: chosen)
             context.console.note("account \(account) has class \(chosen), and new keys")
+            // Whoever could open the account until now may have kept these, and could go on reading from the store.
+            if before.isWeaker(than: chosen) { _ = try context.replaceSyncKeys(in: vault, only: account) }
+            context.console.warnIfNoTimerOpens(try vault.keystore().account(named: account), in: vault)
         }
         let opened = try vault.account(account)
         if let count {
@@ -109,6 +113,7 @@ struct AccountSet: Command {
         let facts: JSON = [
             "trash": JSON(try opened.trash.period()?.description ?? "off"),
             "protection": JSON(opened.record.protection.description), "keep": JSON(try opened.items.keep()),
+            "warnings": JSON(context.console.warnings),
         ]
         try context.console.result((["name": JSON(account.description)] as JSON).adding(facts))
     }

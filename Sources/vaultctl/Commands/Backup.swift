@@ -1,6 +1,7 @@
 import BackupPlans
 import Store
 import VaultBasics
+import VaultKeystore
 import VaultModel
 
 struct BackupAdd: Command {
@@ -65,8 +66,8 @@ struct BackupAdd: Command {
         let plan = try planner.add(terms, for: account, replacing: arguments.has(replace))
         context.console.note("planned \(label); `vaultctl backup run` makes a backup")
         context.console.note("check each with --signer \(plan.certificate.vaultKey.bytes.hex)")
-        for record in try vault.keystore().accounts(only: account) where record.protection == .presence {
-            context.console.alert("account \(record.name.quoted) has class presence, so each run needs a credential")
+        for record in try vault.keystore().accounts(only: account) {
+            context.console.warnIfNoTimerOpens(record, in: vault)
         }
         let json = try plan.json(in: planner)
         try context.console.result(json)
@@ -196,5 +197,12 @@ extension Plan {
             "signer": JSON(certificate.vaultKey.bytes.hex),
             "keep": .object(Retention.Rule.allCases.map { JSON.Member($0.rawValue, JSON(terms.retention.counts[$0])) }),
         ]
+    }
+}
+
+extension Console {
+    func warnIfNoTimerOpens(_ record: AccountRecord, in vault: OpenVault) {
+        guard record.protection == .presence, PlanRecord.isMarked(record, in: vault) else { return }
+        alert("account \(record.name.quoted) has class presence, so each run of its plans needs a credential")
     }
 }

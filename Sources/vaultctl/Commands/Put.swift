@@ -43,7 +43,7 @@ struct Put: Command {
                 version, which inherits the fields. An item has up to 1,024 fields, of 1 MiB in all. `set` changes
                 only the fields.
 
-                When the current version's `--ttl` runs out, the item goes with all its versions. `--this-device-only`
+                When the current version's `--ttl` runs out, the item goes, and earlier versions that had no end go to the trash. `--this-device-only`
                 binds every version, earlier and later, to this user on this machine.
 
                 An account of class `unless-open` takes values while it is locked, without a prompt. They get their

@@ -17,7 +17,7 @@ struct SlotAdd: Command {
             options: [.newPasscodeFile, writeKey, withPIN, .kdfMemory, .kdfPasses],
             exclusive: [[.newPasscodeFile, writeKey, withPIN], [withPIN, .kdfMemory], [withPIN, .kdfPasses]],
             details: """
-                Every slot opens every account, and the backups made from then on. Without an option the new
+                Every slot opens every account, and a passcode or key also the later backups. Without an option the new
                 passcode is typed twice. A key opens the vault at once, which suits scripts, while a passcode is
                 tried against each passcode slot in turn. A vault has up to 32 slots.
 
@@ -29,15 +29,13 @@ struct SlotAdd: Command {
                 "vaultctl slot add ci --write-key ci.key", "vaultctl slot add colleague",
                 "vaultctl slot add yubikey --fido2 --fido2-pin",
             ],
-            exits: [.conflict: "the label, the credential or the key file is in use"])
+            exits: [.conflict: "the label, the credential or the key file is in use"], addsSecurityKey: addsSecurityKey)
     }
 
     func run(_ arguments: Arguments, in context: Context) throws {
         let label = try Label(arguments.operands[0], as: "slot label")
         let cost = try context.cost()
-        if arguments.has(withPIN)
-            || arguments.has(.fido2) && !arguments.has(writeKey) && !arguments.has(.newPasscodeFile)
-        {
+        if addsSecurityKey(arguments) {
             return try addSecurityKey(label, usesPIN: arguments.has(withPIN), in: context.withoutFIDO2())
         }
         let vault = try context.openVault()
@@ -60,6 +58,10 @@ struct SlotAdd: Command {
         try context.console.result([
             "slot": JSON(label.description), "kind": JSON(credential.isKey ? "key" : "passcode"),
         ])
+    }
+
+    private func addsSecurityKey(_ arguments: Arguments) -> Bool {
+        arguments.has(withPIN) || arguments.has(.fido2) && !arguments.has(writeKey) && !arguments.has(.newPasscodeFile)
     }
 
     private func addSecurityKey(_ label: Label, usesPIN: Bool, in context: Context) throws {

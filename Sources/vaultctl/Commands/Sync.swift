@@ -48,9 +48,9 @@ struct SyncCommand: Command {
         for (index, record) in keystore.accounts.enumerated() {
             // No unlock opens such an account, so one that is not shared would fail every run of a timer.
             if record.protection == .presence, !LockedReplica(record, in: vault).hasWatch,
-                !context.credentials.isGiven
+                !context.credentials.isGiven, context.credentials.terminal() == nil
             {
-                context.console.note("\(record.name): left out, as it has class presence and has never synced")
+                context.console.note("\(record.name): left out, as it has class presence and is not known to be shared")
                 continue
             }
             do {

@@ -44,7 +44,7 @@ extension Advice {
         case .addSlotFirst: "add another first with `vaultctl slot add`"
         case .addPasscodeSlot: "add one with `vaultctl slot add LABEL`"
         case .addSecurityKey: "give a passcode or a key; `vaultctl slot add LABEL --fido2` adds a security key"
-        case .addSecurityKeyWithPIN: "add it with `vaultctl slot add LABEL --fido2 --fido2-pin`"
+        case .addSecurityKeyWithPIN: "add it to a vault that has a passcode, with `vaultctl slot add LABEL --fido2-pin`"
         case .addBackupSlot: "add --recipient KEY, or first run `vaultctl slot add recovery --write-key PATH --fido2`"
         case .chooseSlot: "choose one with --slot LABEL"
         case .replaceKeySlot: "replace a key with `vaultctl slot add`, then `vaultctl slot remove`"

@@ -180,7 +180,9 @@ struct Parser {
         guard arguments.operands.count <= usage.operands.count || usage.operands.last?.contains(".") == true else {
             throw usage.surplus ?? VaultError(.usage, "`\(topic)` was given too many arguments", remedy: synopsis)
         }
-        for group in usage.exclusive + [[.passcodeFile, .passcodeCommand]] {
+        let credentials: [Option] =
+            [.passcodeFile, .passcodeCommand] + (usage.addsSecurityKey(arguments) ? [] : [.fido2])
+        for group in usage.exclusive + [credentials] {
             let given = group.filter(arguments.has)
             guard given.count <= 1 else {
                 throw VaultError(

@@ -30,6 +30,8 @@ struct Usage {
     var exits: KeyValuePairs<VaultError.Kind, String> = [:]
     /// Whether the command can need a credential.
     var unlocks = true
+    /// Whether `--fido2` names a new slot in these arguments, and so may stand beside another credential.
+    var addsSecurityKey: (Arguments) -> Bool = { _ in false }
 
     /// Every status that the command can exit with, in order.
     var exitStatuses: [(status: Int32, meaning: String)] {
