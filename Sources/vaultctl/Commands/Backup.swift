@@ -1,6 +1,7 @@
 import BackupPlans
 import Store
 import VaultBasics
+import VaultCore
 import VaultKeystore
 import VaultModel
 
