@@ -84,7 +84,7 @@ import VaultModel
             kept
             $ vaultctl $KEY account set device --protection open
             2> vaultctl: error: 'open' is not valid for --protection
-            2> vaultctl: hint: use one of: complete, unless-open, after-first-unlock, device
+            2> vaultctl: hint: use one of: complete, unless-open, after-first-unlock, device, presence
             exit 2
             """)
     }

@@ -222,7 +222,7 @@ import VaultModel
         let sandbox = try Sandbox.withSecurityKey()
         try sandbox.shell("vaultctl $KEY account add zone --protection device; echo expire >security-key.finger")
             .succeeded()
-        let session = try sandbox.terminal(shell: "vaultctl log --all | cut -d ' ' -f 1 | uniq")
+        let session = try sandbox.terminal(shell: "vaultctl log --all | grep -o zone | uniq")
         try session.answer("security key: ", with: "")
         try session.answer("security key: ", with: passcode)
         let screen = try session.wait().screen

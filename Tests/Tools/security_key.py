@@ -8,12 +8,15 @@ is wanted, PIN that is tried and request that is cancelled.
 """
 
 import argparse
+import contextlib
+import fcntl
 import hashlib
 import hmac
 import os
 import select
 import struct
 import sys
+import termios
 import tty
 from pathlib import Path
 
@@ -59,6 +62,9 @@ class Link:
         # The other end stays open, so that the terminal outlasts each user.
         self.ours, self.theirs = os.openpty()
         tty.setraw(self.theirs)
+        # Otherwise a command with no terminal would get this one for its prompts, merely by opening it.
+        with contextlib.suppress(PermissionError):
+            fcntl.ioctl(self.theirs, termios.TIOCSCTTY, 0)
         self.channel = b""
         os.symlink(os.ttyname(self.theirs), f"{name}.new")
         os.replace(f"{name}.new", name)

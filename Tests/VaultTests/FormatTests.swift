@@ -3,6 +3,7 @@ import Testing
 import VaultAge
 import VaultBasics
 import VaultDatabase
+import VaultKeystore
 import VaultTar
 
 @testable import VaultBackup

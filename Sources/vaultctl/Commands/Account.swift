@@ -98,7 +98,7 @@ struct AccountSet: Command {
             context.console.note("account \(account) has class \(chosen), and new keys")
             // Whoever could open the account until now may have kept these, and could go on reading from the store.
             if before.isWeaker(than: chosen) { _ = try context.replaceSyncKeys(in: vault, only: account) }
-            context.console.warnIfNoTimerOpens(try vault.keystore().account(named: account), in: vault)
+            BackupAdd.warnIfNoTimerOpens(try vault.keystore().account(named: account), in: vault, on: context.console)
         }
         let opened = try vault.account(account)
         if let count {

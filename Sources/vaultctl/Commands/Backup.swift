@@ -68,7 +68,7 @@ struct BackupAdd: Command {
         context.console.note("planned \(label); `vaultctl backup run` makes a backup")
         context.console.note("check each with --signer \(plan.certificate.vaultKey.bytes.hex)")
         for record in try vault.keystore().accounts(only: account) {
-            context.console.warnIfNoTimerOpens(record, in: vault)
+            Self.warnIfNoTimerOpens(record, in: vault, on: context.console)
         }
         let json = try plan.json(in: planner)
         try context.console.result(json)
@@ -201,9 +201,9 @@ extension Plan {
     }
 }
 
-extension Console {
-    func warnIfNoTimerOpens(_ record: AccountRecord, in vault: OpenVault) {
+extension BackupAdd {
+    static func warnIfNoTimerOpens(_ record: AccountRecord, in vault: OpenVault, on console: Console) {
         guard record.protection == .presence, PlanRecord.isMarked(record, in: vault) else { return }
-        alert("account \(record.name.quoted) has class presence, so each run of its plans needs a credential")
+        console.alert("account \(record.name.quoted) has class presence, so each run of its plans needs a credential")
     }
 }
