@@ -64,13 +64,16 @@ let package = Package(
         safeModule("BackupPlans", base + ["Store", "VaultBackup"]),
         safeModule("Desktop", base),
         module("OneTimeCodes", ["VaultBasics", "VaultSystem"]),
+        module("DBus", ["VaultBasics", "VaultSystem"]),
+        module("SessionCipher", base),
+        safeModule("SecretService", base + ["DBus", "SessionCipher", "VaultCore"]),
         safeModule("SignIn", ["VaultBasics", "VaultSystem", "VaultCrypto", "HTTP", "VaultCore"]),
         .executableTarget(
             name: "vaultctl",
             dependencies: [
                 "VaultBasics", "VaultSystem", "VaultCrypto", "VaultAge", "Interchange", "Doctor", "VaultBackup", "HTTP",
                 "ExportFormats", "SignIn", "Store",
-                "Relay",
+                "Relay", "SecretService",
                 "Sync", "BackupPlans", "Desktop", "OneTimeCodes", "FIDO2",
             ],
             swiftSettings: strict),
@@ -92,6 +95,7 @@ let package = Package(
         tests("RunTests", ["Interchange", "VaultKit"]),
         tests("StoreTests", ["Relay", "Store"]),
         tests("SyncTests", ["Sync", "VaultBackup"]),
+        tests("KeychainTests", ["DBus", "SessionCipher"]),
         tests("PolicyTests", ["VaultBackup"]),
         tests("TPMTests", ["VaultTPM", "VaultBackup"]),
     ],
@@ -104,7 +108,8 @@ if Context.environment["VAULTCTL_FUZZ"] != nil {
         .executableTarget(
             name: "Fuzz",
             dependencies: [
-                "BackupPlans", "ExportFormats", "FIDO2", "Interchange", "OneTimeCodes", "Relay", "SignIn", "Sync",
+                "BackupPlans", "ExportFormats", "FIDO2", "Interchange", "OneTimeCodes", "Relay", "SecretService",
+                "SignIn", "Sync",
                 "VaultBackup",
             ],
             path: "Tests/Fuzz",

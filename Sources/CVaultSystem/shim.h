@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/auxv.h>
 #include <sys/inotify.h>
@@ -15,6 +16,9 @@
 // The arguments that `main` got, ending in NULL.
 char **vaultctl_arguments(void);
 
+// Zeroes the small blocks that this thread has freed and that glibc keeps at hand.
+void vaultctl_scrub_freed_memory(void);
+
 // The path by which this program was started.
 static inline const char *shim_executable(void) { return (const char *)getauxval(AT_EXECFN); }
 
@@ -23,6 +27,8 @@ static const int shim_f_ofd_getlk = 36;
 static const int shim_f_ofd_setlk = 37;
 
 static inline int shim_forbid_dumps(void) { return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); }
+
+static inline int shim_overwrite_freed_memory(void) { return mallopt(M_PERTURB, 0xff); }
 
 static inline int shim_fork(void) { return fork(); }
 

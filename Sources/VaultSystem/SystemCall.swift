@@ -57,6 +57,8 @@ extension VaultError {
     package var isDiskFull: Bool { systemCode == ENOSPC || systemCode == EDQUOT }
     /// Whether the other end of a socket went away.
     package var isReset: Bool { systemCode == ECONNRESET }
+    /// Whether a socket was used after its connection had ended.
+    package var isDisconnection: Bool { systemCode == ENOTCONN }
     /// Whether the reader of a pipe went away.
     package var isBrokenPipe: Bool { systemCode == EPIPE }
 

@@ -12,7 +12,7 @@ enum Program {
         ("Every day", [Init(), Put(), Get(), Show(), Find(), List(), Edit(), OneTimeCode(), Remove()]),
         ("Organizing", [SetFields(), Copy(), Move(), History(), ListAlias()]),
         ("Undo and repair", [Revert(), TrashList(), TrashRestore(), TrashEmpty(), RepairCommand()]),
-        ("Programs", [Run(), Inject(), CredentialGit(), CredentialDocker()]),
+        ("Programs", [Run(), Inject(), CredentialGit(), CredentialDocker(), KeychainServe()]),
         (
             "Backups and other formats",
             [Export(), RestoreCommand(), Verify(), Import(), BackupAdd(), BackupRun(), BackupList(), BackupRemove()]

@@ -37,7 +37,7 @@ struct LayerTests {
     /// Anything that could open a database for itself could go round the policy gate.
     @Test(arguments: [
         ("ItemDatabase", ["VaultCore", "VaultItems"]), ("LiveKeystore", ["VaultCore", "VaultKeystore"]),
-        ("hkdf(info:", ["VaultAge", "VaultCrypto"]), ("\"vaultctl/1/", ["VaultCrypto"]),
+        ("hkdf(info:", ["SessionCipher", "VaultAge", "VaultCrypto"]), ("\"vaultctl/1/", ["VaultCrypto"]),
     ])
     func onlyItsOwnersUse(name: String, owners: [String]) {
         #expect(Set(files.filter { $0.mentions(name) }.map(\.module)) == Set(owners))

@@ -9,6 +9,8 @@ package final class OpenAccount {
     private let database: AccountDatabase
     /// The uptime at which a refresh that policy asked for last reached the server.
     var lastOnline: Duration?
+    /// Is given the `stateMark` that each write is about to commit.
+    package var willCommit: ((UInt128) -> Void)?
 
     init(_ database: AccountDatabase) { self.database = database }
 
@@ -47,6 +49,9 @@ package final class OpenAccount {
     package func beginWrite(for purpose: Purpose) -> PendingWrite {
         PendingWrite(to: self, database: database, for: purpose)
     }
+
+    /// A number that changes whenever the account does. It tells nothing else, so it is neither gated nor logged.
+    package func stateMark() throws -> UInt128 { try settings { try $0.stateMark() } }
 
     /// Reads the account's records other than items. No policy guards them, as the policy is one of them.
     func settings<Result>(_ body: (SettingsTable) throws -> Result) throws -> Result {

@@ -54,6 +54,7 @@ package final class PendingWrite {
                 try account.log.recordWrite(
                     (purpose.activity.map { [$0] } ?? []) + effects.activity, in: transaction.settings)
                 try work.prepareToName(effects.adoptedBlobs, isReleasing: !effects.releasedBlobs.isEmpty)
+                try account.willCommit?(transaction.settings.stateMark())
                 return (result, effects)
             }
             work.finish(removing: effects.releasedBlobs)

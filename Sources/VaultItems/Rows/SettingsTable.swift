@@ -84,6 +84,9 @@ package struct SettingsTable {
         return sum
     }
 
+    /// A number that differs for each state of the account's rows, with this transaction's changes so far.
+    package func stateMark() throws -> UInt128 { try storedDigest() &+ (digest.change ?? 0) }
+
     func storedDigest() throws -> UInt128 { RowDigest.number(try value(Self.digestKey) ?? []) }
 
     /// This must be the transaction's last change.

@@ -52,6 +52,9 @@ package struct ReadTransaction {
     /// The fields of `version` that are no secret, which is why this is not noted as a read.
     package func shownFields(of version: Version) throws -> ShownFields { try tables.cipher.shownFields(of: version) }
 
+    /// Every field of `version`, without its value. The log has only the purpose of the transaction.
+    package func fields(of version: Version) throws -> Fields { try open(version).fields }
+
     /// The current version of `name`, unless something about the item must be settled before it can move.
     package func movable(_ name: ItemName) throws -> Version {
         guard let current = try version(of: name) else { throw VaultError.noItem(name) }

@@ -24,14 +24,10 @@ package struct Snapshot {
     package func conflicts() throws -> [Conflict] { try tables.conflicts() }
 
     /// The items that still have versions, but whose newest one `repair` found lost.
-    package func outdatedItems() throws -> [ItemName] {
-        try tables.outdatedItems()
-    }
+    package func outdatedItems() throws -> [ItemName] { try tables.outdatedItems() }
 
     /// The items whose newest version `repair` found lost, and that have not been stored since.
-    package func lostItems() throws -> [(name: ItemName, number: Int)] {
-        try tables.lostItems()
-    }
+    package func lostItems() throws -> [(name: ItemName, number: Int)] { try tables.lostItems() }
 
     /// The units of progress in visiting every row and reading every large value.
     package var work: Int? { tables.work(withBlobs: true) }
