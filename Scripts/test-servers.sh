@@ -8,7 +8,7 @@ servers=$PWD/.build/servers
 requirements=Tests/SignInTests/Servers/requirements.txt
 mkdir -p "$servers"
 
-install_packages ca-certificates curl faketime libcurl4-openssl-dev libexpat1 openssl python3-venv
+install_packages ca-certificates curl dbus-daemon faketime libcurl4-openssl-dev libexpat1 libsecret-tools openssl python3-venv
 
 # The copy is made last, so that an installation that was interrupted is done again.
 if ! cmp -s "$requirements" "$servers/venv/requirements.txt"; then
@@ -42,6 +42,21 @@ if [[ ! -d $servers/cron ]]; then
         apt-get -qq download cron
         dpkg-deb --extract cron_*.deb root
         mv root "$servers/cron"
+    )
+fi
+
+# Debian ships git's helper for the keychain only as source. Installing the headers would bring in two dozen packages.
+if [[ ! -f $servers/git-credential-libsecret ]]; then
+    (
+        download=$(mktemp -d "$servers/download.XXXXXX")
+        trap 'rm -rf "$download"' EXIT
+        cd "$download"
+        apt-get -qq download git libglib2.0-dev libsecret-1-dev
+        for package in *.deb; do dpkg-deb --extract "$package" .; done
+        clang -w -I usr/include/libsecret-1 -I usr/include/glib-2.0 -I usr/lib/*/glib-2.0/include \
+            usr/share/doc/git/contrib/credential/libsecret/git-credential-libsecret.c \
+            -l:libsecret-1.so.0 -l:libgobject-2.0.so.0 -l:libglib-2.0.so.0 -o helper
+        mv helper "$servers/git-credential-libsecret"
     )
 fi
 
