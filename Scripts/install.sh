@@ -33,7 +33,8 @@ installed() {
     for file in "$prefix"/bin/{vaultctl,docker-credential-vaultctl} "$prefix"/share/man/man1/vaultctl{,-*}.1 \
         "$prefix"/share/{bash-completion/completions/vaultctl,zsh/site-functions/_vaultctl} \
         "$prefix"/share/fish/vendor_completions.d/vaultctl.fish \
-        "$prefix"/share/{systemd/user/vaultctl-{sync,backup}.{service,timer},vaultctl/vaultctl-relay.service}; do
+        "$prefix"/share/systemd/user/vaultctl-{{sync,backup}.{service,timer},keychain.service} \
+        "$prefix"/share/vaultctl/{vaultctl-relay,org.freedesktop.secrets}.service; do
         if [[ -f $file || -L $file ]]; then printf '%s\0' "$file"; fi
     done
 }

@@ -64,7 +64,7 @@ Architecture: $architecture
 Maintainer: ${DEBFULLNAME:-the vaultctl project}${DEBEMAIL:+ <$DEBEMAIL>}
 Installed-Size: $(du -sk --apparent-size "$root/usr" | cut -f 1)
 Depends: ${depends#shlibs:Depends=}
-Recommends: ca-certificates, libcurl4, libexpat1, libmicrohttpd12, libssl3
+Recommends: ca-certificates, libcurl4, libexpat1, libmicrohttpd12, libssl3, libsystemd0
 Suggests: age, bash-completion, tpm2-tools, wl-clipboard | xclip
 Section: utils
 Priority: optional

@@ -37,6 +37,7 @@ lay_out() {
     "$binary" completions bash >"$1/share/bash-completion/completions/vaultctl"
     "$binary" completions zsh >"$1/share/zsh/site-functions/_vaultctl"
     "$binary" completions fish >"$1/share/fish/vendor_completions.d/vaultctl.fish"
-    install -D -m 644 -t "$1/share/systemd/user" "$project"/Scripts/systemd/vaultctl-{sync,backup}.*
-    install -D -m 644 -t "$1/share/vaultctl" "$project/Scripts/systemd/vaultctl-relay.service"
+    install -D -m 644 -t "$1/share/systemd/user" "$project"/Scripts/systemd/vaultctl-{sync,backup,keychain}.*
+    # In share/dbus-1/services the activation file would be turned on, and could take another keychain's place.
+    install -D -m 644 -t "$1/share/vaultctl" "$project"/Scripts/systemd/{vaultctl-relay,org.freedesktop.secrets}.service
 }

@@ -37,8 +37,10 @@ import VaultBasics
             share/man/man1/vaultctl.1 644
             share/systemd/user/vaultctl-backup.service 644
             share/systemd/user/vaultctl-backup.timer 644
+            share/systemd/user/vaultctl-keychain.service 644
             share/systemd/user/vaultctl-sync.service 644
             share/systemd/user/vaultctl-sync.timer 644
+            share/vaultctl/org.freedesktop.secrets.service 644
             share/vaultctl/vaultctl-relay.service 644
             share/zsh/site-functions/_vaultctl 644
             $ PATH="$SANDBOX/my tools/bin:$PATH"; docker-credential-vaultctl version && man -w vaultctl
