@@ -7,6 +7,8 @@ set -euo pipefail
 project=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/..
 # shellcheck source=Scripts/release.sh
 source "$project/Scripts/release.sh"
+# shellcheck source=Scripts/released.sh
+source "$project/Scripts/released.sh"
 # shellcheck source=Scripts/bench/peers.sh
 source "$project/Scripts/bench/peers.sh"
 # shellcheck source=Scripts/bench/measure.sh
@@ -30,8 +32,10 @@ done
 ((${#chosen[@]})) || chosen=("${groups[@]}")
 
 install_peers
-[[ -n $binary ]] || build_release >&2
+[[ -n $binary ]] || build_release --portable >&2
 [[ -f $binary && -x $binary ]] || fail "$binary is not a program"
+released=
+[[ " ${chosen[*]} " != *" million "* ]] || released=$(released_binary "$project")
 
 disk=$(mktemp -d "${TMPDIR:-/var/tmp}/vaultctl-bench.XXXXXX")
 memory=$(mktemp -d /dev/shm/vaultctl-bench.XXXXXX)
@@ -45,6 +49,7 @@ unset "${!VAULTCTL_@}" "${!SOPS_@}" "${!RESTIC_@}" "${!PASSWORD_STORE_@}" "${!XD
 export HOME=$disk XDG_RUNTIME_DIR=$disk PATH=$disk/bin:$PATH
 mkdir bin
 cp "$binary" bin/vaultctl
+[[ -z $released ]] || cp "$released" bin/released-vaultctl
 set_up_peers
 export VAULTCTL_PASSCODE_FILE=$disk/key
 

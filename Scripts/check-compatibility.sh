@@ -7,18 +7,13 @@
 # Today's is $VAULTCTL_TEST_BINARY, or else is built.
 set -euo pipefail
 root=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
+# shellcheck source=Scripts/released.sh
+source "$root/Scripts/released.sh"
 
 if [[ ${1:-} == --binary ]]; then
     released=$(realpath -e "${2:?--binary needs a path}")
 else
-    commit=$(git -C "$root" rev-parse --verify --end-of-options "${1:-b9fa869}^{commit}")
-    tree=$root/.build/released/$commit
-    released=$tree/.build/release/vaultctl
-    if [[ ! -x $released ]]; then
-        mkdir -p "$tree"
-        git -C "$root" archive "$commit" | tar -x -C "$tree"
-        "$tree/Scripts/build.sh"
-    fi
+    released=$(released_binary "$root" "${1-}")
 fi
 [[ -n ${VAULTCTL_TEST_BINARY:-} ]] || "$root/Scripts/build.sh"
 today=$(realpath -e "${VAULTCTL_TEST_BINARY:-$root/.build/release/vaultctl}")

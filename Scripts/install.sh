@@ -68,5 +68,5 @@ while IFS= read -r -d '' file; do
     [[ -e $scratch/${file#"$prefix"/} ]] || rm -f -- "$file"
 done < <(installed)
 
-echo "Installed $("$binary" --version) under $prefix"
+echo "Installed vaultctl $(version_of "$binary") under $prefix"
 if [[ :$PATH: != *:"$prefix/bin":* ]]; then echo "Add it to your PATH: export PATH=$(printf %q "$prefix/bin"):\$PATH"; fi

@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
-# Makes a .deb and a tarball that need no Swift toolchain. It needs Debian or Ubuntu.
+# Makes a .deb and a tarball that need nothing but glibc. It needs Debian or Ubuntu, and micromamba.
 set -euo pipefail
 # shellcheck source=Scripts/release.sh
 source "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/release.sh"
+# shellcheck source=Scripts/portable.sh
+source "$project/Scripts/portable.sh"
 
 usage="usage: Scripts/package.sh [--output DIR] [--binary PATH]
 
@@ -22,21 +24,23 @@ while (($#)); do
 done
 
 command -v dpkg-deb >/dev/null || fail "Packages are made on Debian or Ubuntu. Elsewhere, use Scripts/install.sh."
-install_packages binutils dpkg-dev
-[[ $binary ]] || build_release
+install_packages binutils
+[[ $binary ]] || build_release --portable
+excess=$(beyond_the_floor "$binary" | xargs)
+[[ -z $excess ]] || fail "$binary needs more than glibc $glibc_floor: $excess. Build it with Scripts/build.sh --portable."
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-root=$scratch/debian/vaultctl
+root=$scratch/root
 lay_out "$root/usr"
-if [[ $(readelf --dynamic "$binary") == *libswift* ]]; then
-    fail "$binary needs the Swift runtime. Build it with Scripts/build.sh."
-fi
-strip --strip-unneeded --remove-section=.comment "$root/usr/bin/vaultctl"
+# The compiler's hashes of its modules depend on where the sources are.
+strip --strip-unneeded --remove-section=.comment --remove-section=.swift_modhash "$root/usr/bin/vaultctl"
+# libsodium's licence asks for its notice to go with every copy.
+install -D -m 644 /usr/share/doc/libsodium-dev/copyright "$root/usr/share/doc/vaultctl/libsodium-copyright"
 if [[ -f $project/README.md ]]; then install -D -m 644 "$project/README.md" "$root/usr/share/doc/vaultctl/README.md"; fi
 install -D -m 644 -t "$root/usr/share/doc/vaultctl/docs" "$project"/docs/*.md
 
-version=$("$binary" --version) version=${version#vaultctl }
+version=$(version_of "$binary")
 architecture=$(dpkg --print-architecture)
 tarball=vaultctl-$version-linux-$(uname -m)
 deb=vaultctl_${version}_$architecture.deb
@@ -54,17 +58,14 @@ cd "$scratch"
 mv "$root"/usr/share/zsh/{site-functions,vendor-completions}
 gzip -9n "$root"/usr/share/man/man1/*
 mkdir "$root/DEBIAN"
-# dpkg-shlibdeps works only in what looks like a source package.
-echo "Source: vaultctl" >debian/control
-depends=$(dpkg-shlibdeps -O --warnings=0 "$root/usr/bin/vaultctl")
 cat >"$root/DEBIAN/control" <<END
 Package: vaultctl
 Version: $version
 Architecture: $architecture
 Maintainer: ${DEBFULLNAME:-the vaultctl project}${DEBEMAIL:+ <$DEBEMAIL>}
 Installed-Size: $(du -sk --apparent-size "$root/usr" | cut -f 1)
-Depends: ${depends#shlibs:Depends=}
-Recommends: ca-certificates, libcurl4, libexpat1, libmicrohttpd12, libssl3, libsystemd0
+Depends: libc6 (>= $glibc_floor)
+Recommends: ca-certificates, libcurl4, libexpat1, libfido2-1, libmicrohttpd12, libssl3, libsystemd0
 Suggests: age, bash-completion, tpm2-tools, wl-clipboard | xclip
 Section: utils
 Priority: optional

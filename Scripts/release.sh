@@ -20,9 +20,12 @@ path_option() {
     realpath --canonicalize-missing --no-symlinks -- "${2/#\~\//"${HOME-}"/}"
 }
 
-# Builds a vaultctl that needs no Swift toolchain, and leaves its path in `binary`.
+version_of() { "$1" --version | cut -d ' ' -f 2; }
+
+# Builds a vaultctl that needs no Swift toolchain, with build.sh's options, and leaves its path in `binary`.
+# shellcheck disable=SC2120 # Not every caller has options.
 build_release() {
-    "$project/Scripts/build.sh"
+    "$project/Scripts/build.sh" "$@"
     binary=$project/.build/release/vaultctl
 }
 

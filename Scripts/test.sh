@@ -13,7 +13,6 @@ packages=(
     binutils
     curl
     direnv
-    dpkg-dev
     e2fsprogs
     faketime
     fido2-tools
@@ -83,7 +82,8 @@ shell_scripts | xargs -0 shellcheck --external-sources
 mandoc -Tlint man/*.1
 
 stage "Release build"
-Scripts/build.sh
+# The tests drive the program that the packages hold, if it can be made here.
+if command -v micromamba >/dev/null; then Scripts/build.sh --portable; else Scripts/build.sh; fi
 export VAULTCTL_TEST_BINARY=$PWD/.build/release/vaultctl
 
 stage "Manual pages"

@@ -38,8 +38,7 @@ describe_machine() {
     fold --spaces --width 120 <<END | sed 's/ $//'
 Machine: $(nproc) cores of $processor, $memory GiB, $(findmnt --noheadings --output FSTYPE --target .), $system, \
 Linux $(uname -r).
-Versions: $(vaultctl --version) with libsodium $(debian_version libsodium-dev) and \
-SQLite $(debian_version libsqlite3-dev); age $(debian_version age) and $(conda_version age), \
+Versions: $(vaultctl --version | sed 's/; reads.*/)/'); age $(debian_version age) and $(conda_version age), \
 pass $(debian_version pass), sops $(conda_version go-sops), restic $(debian_version restic), $(hyperfine --version).
 
 END

@@ -2,13 +2,13 @@
 # Sourced by bench.sh: what is measured, and each target. `memory` is a directory on tmpfs, and the rest is on disk.
 
 # shellcheck disable=SC2034 # bench.sh reads it.
-groups=(get put find run file backup rotate keys million)
+groups=(get put find run file backup rotate files keys million formats)
 
 # Stops the run before it starts if a group would run out of room.
 check_room() {
     local place gibibytes
     case $1 in
-        file | backup | million) place=memory/ gibibytes=6 ;;
+        file | backup | million | formats) place=memory/ gibibytes=6 ;;
         keys) place=. gibibytes=11 ;;
         *) return 0 ;;
     esac
@@ -64,7 +64,7 @@ rows_get() {
     time_short 20 "$get" "age -d -i key tiny.age"
     row "$work" "\`age -d\` $(debian_version age), a tiny file" at-most 1.25
     time_short 20 "$get" "newest-age -d -i key tiny.age"
-    row "$work" "\`age -d\` $(conda_version age), a tiny file" at-most 1.25
+    row "$work" "\`age -d\` $(conda_version age), a tiny file" at-most 1
     time_short 10 "$get" "pass show site-50"
     row "$work" '`pass show`' faster 4
     time_short 10 "$get" "sops decrypt --extract '[\"site_50\"]' hundred.json"
@@ -78,7 +78,7 @@ rows_put() {
     sync --file-system .
     time_short 10 "vaultctl -q --vault hundred put site-51 <value" \
         "pass insert --multiline --force site-51 <value" --shell sh
-    row 'durable `put`' '`pass insert`' faster 3
+    row 'durable `put`' '`pass insert`' faster 5
 }
 
 rows_find() {
@@ -113,10 +113,10 @@ rows_file() {
     make_large
     time_long 5 "$ours put large --file memory/large" "newest-age -r $recipient -o memory/large.age memory/large" \
         "$ours rm --purge large; $warm" "rm -f memory/large.age; $warm"
-    row '`put`, 1 GiB' "\`age\` $version" at-most 0.9 32
+    row '`put`, 1 GiB' "\`age\` $version" at-most 0.55 32
     time_long 5 "$ours get large -o memory/out" "newest-age -d -i key -o memory/out memory/large.age" \
         "rm -f memory/out; $warm" "cmp memory/large memory/out; rm memory/out; $warm"
-    row '`get`, 1 GiB' "\`age -d\` $version" at-most 0.9 32
+    row '`get`, 1 GiB' "\`age -d\` $version" at-most 0.55 32
     rm -r memory/*
 }
 
@@ -135,8 +135,20 @@ rows_rotate() {
     make_vault memory/vault 10000
     make_sops memory/sops.json 10000
     time_long 3 "vaultctl -q --vault memory/vault rotate" "sops rotate --in-place memory/sops.json"
-    row '`rotate`, 10,000 items' '`sops rotate`' faster 20
+    row '`rotate`, 10,000 items' '`sops rotate`' faster 50
     rm -r memory/*
+}
+
+rows_files() {
+    local copy="sh -c 'cp -r files copy && sync --file-system copy'" fresh="rm -rf copy; sync --file-system ."
+    local ours="vaultctl -q --vault many"
+    mkdir files
+    head -c $((3000 * 70000)) /dev/urandom | split --bytes 70000 - files/
+    time_long 5 "$ours import files" "$copy" "rm -rf many; $ours init; $fresh" "$fresh"
+    row '`import`, 3,000 files of 70 KB' '`cp -r`, `sync`' at-most 4
+    time_long 5 "$ours rotate" "$copy" "$fresh" "$fresh"
+    row '`rotate`, 3,000 files of 70 KB' '`cp -r`, `sync`' at-most 4
+    rm -r files copy many
 }
 
 rows_keys() {
@@ -171,23 +183,39 @@ scaled() {
     row "\`$1\`, 1,000,000 items" 'itself, 100,000' at-most 12 128
 }
 
+# The same, and beside the released program, whose vault and backup are called `released`.
+scaled_beside_release() {
+    local command="-q --vault memory/@ $1 $2"
+    local old="released-vaultctl ${command//@/released}"
+    for _ in 1 2 3; do
+        time_long 1 "vaultctl ${command//@/1000000}" "vaultctl ${command//@/100000}" "${3//@/1000000}" "${3//@/100000}"
+        bash -ec "vaultctl() { released-vaultctl \"\$@\"; }; ${3//@/released}"
+        sample released "$(weighed released "$old")" --shell none --runs 1
+    done
+    mkdir kept && cp ours.* kept && mv released.times kept/theirs.times && mv released.peaks kept/theirs.peaks
+    row "\`$1\`, 1,000,000 items" 'itself, 100,000' at-most 12 128
+    mv kept/* . && rmdir kept
+    row "\`$1\`, 1,000,000 items" 'the first release' faster 2
+}
+
 rows_million() {
     logins 100000 >memory/100000.csv
     logins 1000000 >memory/1000000.csv
-    scaled import memory/@.csv "rm -rf memory/@; vaultctl -q --vault memory/@ init"
+    ln -s 1000000.csv memory/released.csv
+    scaled_beside_release import memory/@.csv "rm -rf memory/@; vaultctl -q --vault memory/@ init"
     scaled list ""
-    scaled export "-o memory/@.age" "rm -f memory/@.age"
+    scaled_beside_release export "-o memory/@.age" "rm -f memory/@.age"
     scaled verify ""
     # A rotation or a restore leaves the rows in order of name, which would make every later command's work easier.
-    cp -a memory/100000 memory/1000000 .
-    scaled rotate "" "rm -r memory/@; cp -a @ memory/@"
+    cp -a memory/100000 memory/1000000 memory/released .
+    scaled_beside_release rotate "" "rm -r memory/@; cp -a @ memory/@"
     # A bad first page loses no row, so the repair ends with status 0, and has every row to copy.
     local fresh="rm -r memory/1000000; cp -a 1000000 memory/1000000"
     time_long 3 "vaultctl -q --vault memory/1000000 repair" "vaultctl -q --vault memory/1000000 rotate" \
         "$fresh; dd if=/dev/zero of=\$(echo memory/1000000/accounts/*/1.db) bs=4096 count=1 conv=notrunc status=none" "$fresh"
     row '`repair`, 1,000,000 items' '`rotate`' at-most 2 128
-    scaled restore memory/@.age "rm -r memory/@"
-    rm -r memory/* 100000
+    scaled_beside_release restore memory/@.age "rm -r memory/@"
+    rm -r memory/* 100000 released
 
     make_vault hundred 100
     echo "another secret" >value

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <gnu/libc-version.h>
 #include <malloc.h>
 #include <signal.h>
 #include <sys/auxv.h>
@@ -18,6 +19,11 @@ char **vaultctl_arguments(void);
 
 // Zeroes the small blocks that this thread has freed and that glibc keeps at hand.
 void vaultctl_scrub_freed_memory(void);
+
+// The commit that this program was built from.
+const char *vaultctl_commit(void);
+
+static inline const char *shim_libc_version(void) { return gnu_get_libc_version(); }
 
 // The path by which this program was started.
 static inline const char *shim_executable(void) { return (const char *)getauxval(AT_EXECFN); }

@@ -23,6 +23,7 @@ package final class BackupReader {
 
     /// The value of the entry that `nextEntry` returned last.
     package var content: any ByteSource { archive }
+    package static var newestFormat: Int { BackupLayout.format }
 
     /// What the backup says of itself. A required signer is known to have signed it once `nextAccount` has returned nil.
     package private(set) var origin: BackupOrigin
@@ -85,7 +86,7 @@ package final class BackupReader {
         guard let account = accounts.last else { return nil }
         if lines.isEmpty, try peek()?.path == BackupLayout.manifest(account, part: part + 1) {
             part += 1
-            lines = try readManifest().split(separator: 10, maxSplits: BackupLayout.entriesPerManifest)[...]
+            lines = try readManifest().split(maxSplits: BackupLayout.entriesPerManifest) { $0 == .lineFeed }[...]
             guard (1...BackupLayout.entriesPerManifest).contains(lines.count) else {
                 throw Self.malformed("has a malformed manifest")
             }

@@ -160,7 +160,7 @@ private final class AccountExport {
             guard !version.isExpired(at: now), !expired.contains(version.name) else { return }
             if version.isDeviceOnly { deviceOnly.insert(version.name) }
             guard !deviceOnly.contains(version.name) else { return }
-            if let held { try add(held, isCurrent: held.name != version.name) }
+            if let held { try add(held, before: version.name) }
             held = version
             tally.count(version)
         }
@@ -169,7 +169,7 @@ private final class AccountExport {
         } else {
             try snapshot.items.scan(visit)
         }
-        if let held { try add(held, isCurrent: true) }
+        if let held { try add(held, before: nil) }
         for item in (try? snapshot.outdatedItems()) ?? [] {
             environment.warn("\(item.quoted) lost its newest version to damage, so the backup holds an earlier one")
         }
@@ -178,12 +178,15 @@ private final class AccountExport {
         report.deviceOnlyItems += deviceOnly.subtracting(expired).count
     }
 
-    private func add(_ version: Version, isCurrent: Bool) throws {
+    private func add(_ version: Version, before next: ItemName?) throws {
         let (value, fields) = try snapshot.open(version)
-        // The longer path is right whether or not there are children.
+        // Names come in order, so unless the next one continues this one, none does. The longer path is always right.
+        let hasChildren = { [snapshot] in
+            next?.bytes.starts(with: version.name.bytes) == true && (try? snapshot.hasChildren(version.name)) ?? true
+        }
         let path =
-            isCurrent
-            ? BackupLayout.value(version.name, in: name, hasChildren: (try? snapshot.hasChildren(version.name)) ?? true)
+            next != version.name
+            ? BackupLayout.value(version.name, in: name, hasChildren: hasChildren())
             : BackupLayout.olderValue(version.name, number: version.number, in: name)
         let entry = BackupEntry(
             version: version, fields: fields, path: path,

@@ -4,7 +4,7 @@
 @usableFromInline package struct BinaryWriter {
     @usableFromInline package internal(set) var bytes = Bytes()
 
-    package init() { bytes.reserveCapacity(256) }
+    package init() { bytes.reserveCapacity(480) }
 
     package static func encode(_ body: (inout Self) -> Void) -> Bytes {
         var writer = Self()

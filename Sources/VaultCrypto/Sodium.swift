@@ -2,6 +2,8 @@ import CVaultSodium
 import Synchronization
 import VaultBasics
 
+package var sodiumVersion: String { unsafe String(cString: sodium_version_string()) }
+
 enum Sodium {
     /// Initializes libsodium, once. Call it before making a key or a random byte.
     static func start() { _ = started }

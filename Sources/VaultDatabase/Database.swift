@@ -11,6 +11,8 @@ package final class Database {
     private let refusal: VaultError?
     private var isReadyToWrite = false
 
+    package static var libraryVersion: String { unsafe String(cString: sqlite3_libversion()) }
+
     package static func journalName(for name: String) -> String { name + "-journal" }
 
     /// Opens the database called `name`, for reading alone where it cannot be written.

@@ -55,8 +55,11 @@ package enum Blob {
 /// An account's directory of large values.
 package struct Blobs {
     package let directory: any Directory
+    private let batch: SyncBatch?
 
-    package init(in home: any Directory) throws {
+    /// With a `batch`, a new blob is durable only once that has finished.
+    package init(in home: any Directory, syncingIn batch: SyncBatch? = nil) throws {
+        self.batch = batch
         do {
             directory = try home.openDirectory(Layout.blobs)
         } catch let error as VaultError where error.isAbsence || error.isWrongKind {
@@ -68,7 +71,7 @@ package struct Blobs {
     package func write(_ source: any ByteSource, as id: BlobID, under key: borrowing Key<ItemKey>) throws -> Int {
         let file = try directory.open(id.description, .create)
         let size = try Blob.seal(source, under: key, to: FileCursor(file))
-        try file.sync()
+        if let batch { try batch.add(file) } else { try file.sync() }
         return size
     }
 

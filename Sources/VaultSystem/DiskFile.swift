@@ -41,6 +41,9 @@ final class DiskFile: File {
     func truncate(to size: Int) throws { try call("truncate \(path.quoted)") { ftruncate(descriptor, size) } }
     func sync() throws { try call("sync \(path.quoted)") { fdatasync(descriptor) } }
 
+    /// Starts to write the file to the disk, without waiting. A later `sync` reports any failure.
+    func startWriteback() { _ = shim_start_writeback(descriptor) }
+
     func tryLock(_ byte: Int, _ mode: LockMode) throws -> Bool {
         var request = Self.request(mode == .shared ? F_RDLCK : F_WRLCK, byte)
         return try call("lock \(path.quoted)") {

@@ -77,6 +77,11 @@ package enum Process {
     /// Sends SIGKILL, and returns whether it was delivered or the process had already ended.
     package static func kill(_ pid: Int32) -> Bool { pid > 0 && (Glibc.kill(pid, SIGKILL) == 0 || errno == ESRCH) }
 
+    /// The commit that this program was built from, or "unknown".
+    package static var commit: String { String(cString: vaultctl_commit()) }
+    /// The version of the C library that is in use.
+    package static var libraryVersion: String { String(cString: shim_libc_version()) }
+
     package static var userID: UInt32 { geteuid() }
 
     package static var homeDirectory: String? {

@@ -84,7 +84,7 @@ enum Program {
     private static func dispatch(_ request: Parser.Request, console: Console) throws {
         switch request {
         case .version:
-            try console.result(["version": JSON(version)]) { ["vaultctl \(version)"] }
+            try console.result(VersionText.json) { [VersionText.line] }
         case .help(let topic):
             try Channel.standardOutput.write(HelpText.page(for: topic))
         case .run(let command, let arguments):

@@ -3,9 +3,9 @@ import Testing
 import VaultBasics
 
 @Suite struct DistributionTests {
-    /// Whether the program under test is a release, with the Swift runtime inside it.
-    private static func isStatic() throws -> Bool {
-        try !Sandbox().run([Sandbox.binary], program: "ldd").stdout.contains("libswift")
+    /// Whether the program under test is from `Scripts/build.sh --portable`.
+    private static func isPortable() throws -> Bool {
+        try !Sandbox().run([Sandbox.binary], program: "ldd").stdout.contains("libsodium")
     }
 
     @Test func theGuideToRunningIsTrue() throws {
@@ -62,7 +62,7 @@ import VaultBasics
             """#)
     }
 
-    @Test(.enabled("only a static program can be packaged") { try isStatic() })
+    @Test(.enabled("only a portable program can be packaged") { try isPortable() })
     func thePackagesWorkForAnUnprivilegedUser() throws {
         let sandbox = try Sandbox(unprivileged: true)
         let made = try sandbox.withPrivileges {
@@ -72,8 +72,8 @@ import VaultBasics
         try made.succeeded()
         try sandbox.check(
             #"""
-            $ dpkg-deb --field out/*.deb Depends | tr , '\n' | grep -oE 'lib(sodium|sqlite3|c6|swift)' | xargs
-            libc6 libsodium libsqlite3
+            $ dpkg-deb --field out/*.deb Depends
+            libc6 (>= 2.28)
             $ dpkg-deb --contents out/*.deb | grep -cvE '^(drwxr-xr-x|-rwxr-xr-x|-rw-r--r--|lrwxrwxrwx) root/root'
             0
             exit 1
@@ -89,5 +89,36 @@ import VaultBasics
         sandbox.environment["VAULTCTL_DIR"] = sandbox.path("another")
         let guide = try Guide("docs/install.md")
         #expect(try sandbox.follow(guide).succeeded().stdout == guide.text(of: "text"))
+
+        // The tarball again, under the oldest C library that it claims.
+        try sandbox.withPrivileges {
+            try sandbox.shell("cp -r '\(Project.root)'/.build/glibc-*/*/sysroot/lib64 old && chmod -R a+rX old")
+                .succeeded()
+        }
+        try sandbox.write(
+            "wrapper/vaultctl",
+            #"""
+            #!/bin/sh
+            exec "$SANDBOX"/old/ld-2*.so --inhibit-cache --library-path "$SANDBOX/old" "$SANDBOX/tar/bin/vaultctl" "$@"
+            """#, mode: 0o755)
+        try sandbox.check(
+            """
+            $ export PATH=$SANDBOX/wrapper:/usr/bin:/bin VAULTCTL_DIR=$SANDBOX/oldest; rm backup.age recovery.key
+            $ vaultctl -q init --recovery-key-file recovery.key; vaultctl --version | grep -o 'glibc [0-9.]*'
+            glibc 2.28
+            """)
+        try sandbox.replay(Guide("README.md"))
+    }
+
+    @Test func aProgramThatNeedsMoreThanTheFloorIsNotPackaged() throws {
+        let sandbox = try Sandbox()
+        try sandbox.write("main.c", #"int puts(const char *); int main(void) { puts("vaultctl 0.1.0"); }"#)
+        try sandbox.check(
+            """
+            $ clang main.c -o later -Wl,--no-as-needed -lsodium; \(Project.path("Scripts/package.sh")) --binary later --output out
+            2> $SANDBOX/later needs more than glibc 2.28: libsodium.so.... GLIBC_2.34. Build it with ...
+            exit 1
+            $ test ! -e out
+            """)
     }
 }

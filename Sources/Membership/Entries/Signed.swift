@@ -15,7 +15,7 @@ package struct Signed {
             }
         }
 
-        fileprivate var newestFormat: Int { self == .receipt || self == .snapshot ? 1 : 2 }
+        package var newestFormat: Int { self == .receipt || self == .snapshot ? 1 : 2 }
 
         /// The magic string, and the format.
         package func header(format: Int) -> Bytes {

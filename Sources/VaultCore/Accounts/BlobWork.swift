@@ -14,6 +14,7 @@ final class BlobWork {
     private var marker: (name: String, lock: ByteLock)?
     /// Blobs that are ours alone to remove, because nothing can name them.
     private var unnamed: Set<BlobID> = []
+    private let unsynced = SyncBatch()
     /// Whether there may be blobs that only a look at the rows can sort out.
     private var isMarkerNeeded = false
 
@@ -29,9 +30,12 @@ final class BlobWork {
             try mark()
             let id = BlobID()
             unnamed.insert(id)
-            return (try Blobs(in: home), id)
+            return (try Blobs(in: home, syncingIn: unsynced), id)
         }
     }
+
+    /// Makes what has been staged durable. Calling this early spares whoever waits for the caller's locks.
+    func sync() throws { try unsynced.finish() }
 
     func adopt(_ file: String) throws -> BlobID {
         try mark()
@@ -43,6 +47,7 @@ final class BlobWork {
 
     /// The last step before a commit that will name `adopted`, and cease to name others if `isReleasing`.
     func prepareToName(_ adopted: Set<BlobID>, isReleasing: Bool = false) throws {
+        try sync()
         if isReleasing { try mark() }
         if !adopted.isEmpty { try Blobs(in: home).directory.sync() }
         // A commit that reports failure may still have happened, so only the rows can say from here on.

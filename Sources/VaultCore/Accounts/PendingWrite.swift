@@ -37,6 +37,7 @@ package final class PendingWrite {
 
     /// Runs `body` as one transaction, which is durable when this returns. It may be started more than once.
     @discardableResult package func commit<Result>(_ body: (WriteTransaction) throws -> Result) throws -> Result {
+        try account.files.explaining(work.sync)
         // What waits in the inbox was written earlier, and must not end up on top.
         if !purpose.isRaw { try InboxDrain(account: account).run() }
         return try gate.retrying { try attempt(body) }

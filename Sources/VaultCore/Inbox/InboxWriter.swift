@@ -43,6 +43,7 @@ package struct InboxWriter {
         if try home.kind(of: Layout.discardMark) != nil { try Leftovers(vault).keepForGood(record.id) }
         let work = BlobWork(in: home, of: record.id, locks: vault.locks)
         let value = try work.stage(source)
+        try work.sync()
         guard value.size > 0 || options.allowsEmptying else {
             throw VaultError(
                 .locked, "the vault is locked, and the input was empty, and might replace a value",

@@ -30,7 +30,7 @@ package struct RotationReport {
 ///
 /// Each account's database is copied under new keys while its writers wait. One roll of the keystore then switches
 /// every key, and any change of slots with them. Before that roll the copies are leftovers; after it, the originals.
-/// Large values follow one at a time, each in a transaction of its own, so that they need little spare disk.
+/// Large values follow a few at a time, in transactions of their own, so that they need little spare disk.
 package struct Rotation {
     private let vault: OpenVault
     private let scope: RotationScope

@@ -4,6 +4,9 @@ import VaultModel
 
 /// The second half of a rotation of every key: encrypting large values anew, while readers and writers go on.
 struct ValueRotation {
+    /// One transaction takes this many values, or stops at the one that reaches this size. That bounds the spare disk.
+    private static let (batchCount, batchSize) = (256, 16 << 20)
+
     let vault: OpenVault
 
     /// Finishes each account that has values pending. A damaged value stays pending, and is reported at the end.
@@ -39,21 +42,41 @@ struct ValueRotation {
         let pending = try account.read(for: .raw) { try $0.largeValues(before: generation) }
         vault.environment.progress?.begin("rotating \(account.record.name)", total: pending.reduce(0) { $0 &+ $1.size })
         var damage: [VaultError] = []
-        for (blob, _) in pending {
-            do { try rekey(blob, in: account) } catch let error as VaultError where error.kind == .damaged {
-                guard account.files.explain(error) as? VaultError == error else { throw account.files.explain(error) }
-                damage.append(error)
+        var rest = pending[...]
+        while !rest.isEmpty {
+            var (batch, size) = ([BlobID](), 0)
+            while batch.count < Self.batchCount, size < Self.batchSize, let next = rest.popFirst() {
+                batch.append(next.0)
+                size += next.size
             }
+            damage += try rekey(batch, in: account)
         }
         try? Leftovers(vault).sweepBlobs(of: account)
         return damage
     }
 
-    private func rekey(_ blob: BlobID, in account: OpenAccount) throws {
-        guard let old = try account.read(for: .raw, { try Rekeying.open(blob, in: $0) }) else { return }
+    /// Replaces blobs in one transaction, and returns the damage that kept any as it was.
+    private func rekey(_ blobs: [BlobID], in account: OpenAccount) throws -> [VaultError] {
         let write = account.beginWrite(for: .unrestricted())
-        let value = try write.stage(vault.environment.progress.observing(old.content))
-        try Rekeying.prove(value, of: old.name, in: account.files.context)
-        try write.commit { try Rekeying.replace(blob, with: value, in: $0) }
+        var (staged, damage) = ([(old: BlobID, new: Value)](), [VaultError]())
+        func notingDamage(_ step: () throws -> Void) throws {
+            do { try step() } catch let error as VaultError where error.kind == .damaged {
+                guard account.files.explain(error) as? VaultError == error else { throw account.files.explain(error) }
+                damage.append(error)
+            }
+        }
+        for blob in blobs {
+            try notingDamage {
+                guard let old = try account.read(for: .raw, { try Rekeying.open(blob, in: $0) }) else { return }
+                let value = try write.stage(vault.environment.progress.observing(old.content))
+                try Rekeying.prove(value, of: old.name, in: account.files.context)
+                staged.append((blob, value))
+            }
+        }
+        guard !staged.isEmpty else { return damage }
+        try notingDamage {
+            try write.commit { for (old, new) in staged { try Rekeying.replace(old, with: new, in: $0) } }
+        }
+        return damage
     }
 }
