@@ -87,7 +87,7 @@ struct Values {
 
     private func key() throws -> GrantKey {
         if let path = Self.grantFile(arguments) {
-            guard !path.uppercased().contains("VAULTCTL-GRANT-") else {
+            guard !path.uppercased().bytes.holds("VAULTCTL-GRANT-".bytes) else {
                 throw VaultError(
                     .usage, "a grant was given where the path of its file belongs",
                     remedy: "put it in \(Self.variablePrefix)")
