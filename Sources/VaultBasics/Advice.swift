@@ -31,10 +31,19 @@ package enum Advice: Sendable, CustomStringConvertible {
     case signIn, signInWithScope, replacePolicy, listCapabilities, seePolicyExample, unlockToRefresh, mendPolicyFile
     case stepUp(String)
 
-    /// How this program words advice. It is set once, before any error is made.
-    package static let wording = Mutex<(@Sendable (Advice) -> String)?>(nil)
+    /// A bare closure in a mutex is wrapped anew at each use, until calling it overflows the stack.
+    private struct Wording {
+        let words: @Sendable (Advice) -> String
+    }
 
-    package var description: String { Self.wording.withLock { $0 }?(self) ?? plainWords }
+    private static let wording = Mutex(Wording(words: \.plainWords))
+
+    /// Sets how this program words advice. Call it before any error is made.
+    package static func setWording(_ words: @escaping @Sendable (Advice) -> String) {
+        wording.withLock { $0 = Wording(words: words) }
+    }
+
+    package var description: String { Self.wording.withLock { $0 }.words(self) }
 
     private var plainWords: String {
         switch self {

@@ -46,7 +46,7 @@ enum Program {
     }
 
     static func run(_ words: [Bytes]) -> Int32 {
-        Advice.wording.withLock { $0 = { $0.hint } }
+        Advice.setWording(\.hint)
         if words.first == AgentServer.processName.bytes { AgentProcess.run(words) }
         if words.first == ClipboardKeeper.processName.bytes {
             ClipboardKeeper.run(words, environment: Credentials.childEnvironment)

@@ -15,7 +15,7 @@ struct BackupAdd: Command {
         return (
             rule,
             Option(
-                "keep-\(rule)", value: "N",
+                "keep-" + rule.rawValue, value: "N",
                 unit.map { "keep the last backup of each of N \($0)" } ?? "keep the last N backups")
         )
     }
