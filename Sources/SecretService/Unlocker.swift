@@ -23,8 +23,10 @@ package final class Unlocker {
     var isRunning: Bool { running != nil }
 
     /// Sets about unlocking for `program`, and returns whether there is anything to wait for.
-    func request(for program: String, at now: Duration) -> Bool {
-        if running == nil, let start, wrongInARow < Self.wrongLimit {
+    ///
+    /// The vault's own count of `wrongPasscodes` outlasts this process. A third may wipe the vault, so it never comes from here.
+    func request(for program: String, at now: Duration, wrongPasscodes: Int) -> Bool {
+        if running == nil, let start, max(wrongInARow, wrongPasscodes) < Self.wrongLimit {
             do { running = (try start(), now + Limits.promptTime) } catch {
                 tell((error as? VaultError)?.problem ?? "the passcode command did not start")
             }

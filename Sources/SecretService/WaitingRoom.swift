@@ -83,7 +83,10 @@ final class WaitingRoom {
     private func start(_ position: Int) {
         let now = account.uptime
         waits[position].isStarted = true
-        if !unlocker.request(for: waits[position].client.program, at: now) { waits[position].deadline = now }
+        let wrong = (try? account.wrongPasscodes()) ?? .max
+        if !unlocker.request(for: waits[position].client.program, at: now, wrongPasscodes: wrong) {
+            waits[position].deadline = now
+        }
     }
 
     /// Another client's prompt is not to be told from one that does not exist.

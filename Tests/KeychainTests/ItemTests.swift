@@ -130,6 +130,41 @@ import VaultBasics
             "printf rival | \(there) -a keychain put $(\(here) list); \(there) -a keychain sync; \(here) sync; true")
         #expect(try client.search([("service", "mail")]) == [path])
         #expect(try failure { try client.secret(at: path) } == "Failed")
+        // A program that takes that failure for an absence must not bury either value.
+        #expect(try failure { try client.store("a new key", [("service", "mail")]) } == "Failed")
+    }
+
+    @Test func theSameLoginFromTwoDevicesIsOneItem() throws {
+        let rig = try Rig(hasClock: true)
+        let (here, there) = (
+            "vaultctl -q --passcode-file key -a keychain", "vaultctl -q --passcode-file key --vault other"
+        )
+        try rig.shell(
+            """
+            set -e; \(here) remote add store; \(there) init; \(there) account add keychain --protection device
+            \(here) device invite | \(there) -a keychain device join --invite-file -
+            """)
+        try rig.advanceClock(to: 5)
+        try rig.connect().store("token", [("service", "git")])
+        try rig.serve(["--vault", "other"])
+        let path = try rig.connect().store("token", [("service", "git")])
+        try rig.shell("set -e; \(here) sync; \(there) -a keychain sync; \(here) sync")
+        #expect(try rig.connect().secret(at: path) == "token")
+    }
+
+    @Test func anItemForThisDeviceOnlyIsNeverTakenForAbsent() throws {
+        let rig = try Rig()
+        let put = "vaultctl -a keychain put mail --field attribute.a=1"
+        try rig.withKey("-a keychain remote add store")
+        try rig.shell(
+            "set -e; printf shared | \(put); vaultctl -a keychain sync; printf own | \(put) --this-device-only")
+        try rig.shell("mv .local/state/vaultctl away")
+        let client = try rig.connect()
+        #expect(try failure { try client.search([("a", "1")]) } == "Failed")
+        try rig.shell("mv away .local/state/vaultctl")
+        let path = try #require(client.search([("a", "1")]).first)
+        try client.call("Item.Delete", at: path)
+        #expect(try client.search([("a", "1")]) == [path] && client.secret(at: path) == "shared")
     }
 
     @Test func policyApplies() throws {
@@ -147,20 +182,24 @@ import VaultBasics
         #expect(try client.store("two", [("a", "1")]) == path)
     }
 
-    @Test func everyCollectionIsTheOne() throws {
+    @Test func thereIsOneCollection() throws {
         let rig = try Rig()
         let client = try rig.connect()
         let (login, aliases) = (BusValue.path(RawClient.collection), RawClient.service + "/aliases/")
         #expect(try client.get("Collections", at: RawClient.service).parts == [login])
         #expect(try client.call("Service.ReadAlias", .string("default")) == [login])
         #expect(try client.call("Service.ReadAlias", .string("mine")) == [.path("/")])
-        #expect(try client.call("Service.CreateCollection", .properties([]), .string("mine")) == [login, .path("/")])
+        #expect(
+            try client.call("Service.CreateCollection", .properties([]), .string("default")) == [login, .path("/")])
+        try client.call("Service.SetAlias", .string("mine"), login)
         #expect(try client.get("Label", at: aliases + "mine") == .string("keychain"))
         try client.call("Service.SetAlias", .string("mine"), .path("/"))
         #expect(try failure { try client.get("Label", at: aliases + "mine") } == "NoSuchObject")
-        #expect(
-            try failure { try client.call("Service.CreateCollection", .properties([]), .string("session")) }
-                == "NotSupported")
+        for alias in ["", "mine", "session"] {
+            #expect(
+                try failure { try client.call("Service.CreateCollection", .properties([]), .string(alias)) }
+                    == "NotSupported")
+        }
 
         let path = try client.store("one", [])
         #expect(try failure { try client.call("Collection.Delete", at: RawClient.collection) } == "NotSupported")

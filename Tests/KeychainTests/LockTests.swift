@@ -93,6 +93,27 @@ import VaultSystem
         #expect(try rig.shell("wc -l <asked") == "2\n")
     }
 
+    @Test func noClientBringsOnTheWrongPasscodeThatWipes() throws {
+        let rig = try Rig(serving: ["--no-input", "--passcode-command", "echo >>asked; echo wrong $$"])
+        try rig.withKey("slot add typed --new-passcode-file <(echo right) --kdf-memory 19 --kdf-passes 2")
+        try rig.withKey("config set wipe-after-failures 3")
+        try rig.shell("vaultctl lock; ! VAULTCTL_PASSCODE=typo vaultctl list")
+        let client = try rig.connect()
+        for _ in 1...3 { #expect(try client.signal("Completed", at: client.prompt()) == dismissed) }
+        #expect(try rig.shell("wc -l <asked") == "1\n")
+        try rig.withKey("list")
+    }
+
+    @Test func classPresenceIsRefusedAndUnlocksNothing() throws {
+        let rig = try Rig(serving: ["--passcode-command", "touch asked; cat key"])
+        try rig.withKey("account set keychain --protection presence")
+        let client = try rig.connect()
+        #expect(
+            try failure { try client.search([]) } == "AccessDenied" && failure { try client.prompt() } == "AccessDenied"
+        )
+        #expect(try !rig.sandbox.exists("asked") && rig.sandbox.run(["keychain", "serve"]).status == 2)
+    }
+
     @Test func onlyUsingASecretPostponesTheIdleLock() throws {
         let rig = try Rig()
         let client = try rig.connect()

@@ -89,7 +89,13 @@ import Testing
         let client = try rig.connect()
         try client.bus.ask("ReloadConfig")
         try client.store("one", [])
-        try rig.shell(
-            "systemd-analyze --user --man=no verify '\(files)/vaultctl-keychain.service' 2>&1 | { ! grep keychain; }")
+        try rig.sandbox.check(
+            """
+            $ sed 's/^Type=dbus/Type=wrong/' '\(files)/vaultctl-keychain.service' >broken-keychain.service
+            $ for unit in ./broken '\(files)/vaultctl'; do systemd-analyze --user --man=no verify "$unit-keychain.service" 2>&1 | grep -c keychain; done
+            1
+            0
+            exit 1
+            """)
     }
 }

@@ -220,8 +220,10 @@ import VaultModel
 
     @Test func aTouchThatIsMissedAtThePromptFailsNoOtherAccount() throws {
         let sandbox = try Sandbox.withSecurityKey()
-        try sandbox.shell("vaultctl $KEY account add zone --protection device; echo expire >security-key.finger")
-            .succeeded()
+        try sandbox.shell(
+            "vaultctl $KEY account add zone --protection device; vaultctl -a zone list; echo expire >security-key.finger"
+        )
+        .succeeded()
         let session = try sandbox.terminal(shell: "vaultctl log --all | grep -o zone | uniq")
         try session.answer("security key: ", with: "")
         try session.answer("security key: ", with: passcode)

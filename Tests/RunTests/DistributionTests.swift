@@ -91,7 +91,7 @@ import VaultBasics
         #expect(try sandbox.follow(guide).succeeded().stdout == guide.text(of: "text"))
 
         // The tarball again, under the oldest C library that it claims.
-        try sandbox.withPrivileges {
+        _ = try sandbox.withPrivileges {
             try sandbox.shell("cp -r '\(Project.root)'/.build/glibc-*/*/sysroot/lib64 old && chmod -R a+rX old")
                 .succeeded()
         }

@@ -82,7 +82,9 @@ final class ItemIndex {
                 }
                 unseen[id] = nil
             } catch let error as VaultError where error.kind == .locked {
-                // It is for another device only. Any other failure must not pass for the item's absence.
+                // It is for another device only, or the device secret is out of reach. No unlock would help, and leaving
+                // it out would tell clients that it does not exist.
+                throw VaultError(.failed, error.problem, remedy: error.remedy).about(name.quoted)
             }
         }
         apply(removing: Array(unseen.values), adding: fresh)

@@ -22,7 +22,8 @@ struct ItemReader {
             let version = try index.version(of: id, in: transaction)
             // Fields may be as secret as a value, so the log calls this a read.
             let item = try transaction.existing(version.name)
-            return ItemRecord(version, fields: item?.fields ?? Fields())
+            return try ItemRecord(
+                version, fields: item?.fields ?? Fields(), first: transaction.history(of: version.name).first?.version)
         }
     }
 

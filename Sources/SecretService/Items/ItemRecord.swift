@@ -12,7 +12,6 @@ struct SecretValue: Equatable {
 struct ItemRecord {
     static let labelKey = "label"
     static let contentTypeKey = "content-type"
-    static let createdKey = "created"
 
     let label: String
     let attributes: Attributes
@@ -20,10 +19,12 @@ struct ItemRecord {
     let modified: Timestamp
 
     /// Any item will do. One that no client stored has its name as its label.
-    init(_ version: Version, fields: Fields) {
+    ///
+    /// No time is stored in a field, since two devices that stored the same login would then be in conflict.
+    init(_ version: Version, fields: Fields, first: Version? = nil) {
         label = fields[Self.labelKey] ?? version.name.description
         attributes = Attributes(in: fields)
-        created = fields[Self.createdKey].flatMap(Timestamp.init(rfc3339:)) ?? version.created
+        created = (first ?? version).created
         modified = version.created
     }
 }

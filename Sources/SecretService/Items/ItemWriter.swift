@@ -24,7 +24,6 @@ struct ItemWriter {
                 try Limits.check(index.count + 1, upTo: Limits.items, "items")
                 try checkRoom(for: item.attributes.values.count, in: index)
                 name = try unusedName(for: item, in: transaction)
-                try fields.set(ItemRecord.createdKey, to: served.now.description)
             }
             try item.write(to: &fields)
             return (name, fields)
@@ -56,12 +55,15 @@ struct ItemWriter {
         let (account, index) = try served.open(for: use)
         var mark: UInt128?
         account.willCommit = { mark = $0 }
-        let entry = try account.write(for: .remove) { transaction in
+        let gone = try account.write(for: .remove) { transaction in
             try index.refresh(from: transaction.reader)
-            try Remover(transaction, purging: true).remove(index.version(of: id, in: transaction.reader).name)
-            return index[id]
+            let name = try index.version(of: id, in: transaction.reader).name
+            try Remover(transaction, purging: true).remove(name)
+            // A version for this device only may have hidden a shared one, which the next refresh then finds.
+            return try transaction.reader.version(of: name) == nil ? index[id] : nil
         }
-        entry.map(index.remove)
+        guard let gone else { return }
+        index.remove(gone)
         index.mark = mark
     }
 
@@ -77,6 +79,8 @@ struct ItemWriter {
         let (version, fields) = try write.commit { transaction in
             try index.refresh(from: transaction.reader)
             let (name, fields) = try plan(transaction.reader, index)
+            // libsecret reports a secret that cannot be read as absent, and a browser then stores a new key over its old one.
+            if try transaction.reader.version(of: name) != nil { _ = try transaction.reader.movable(name) }
             var options = PutOptions()
             (options.fields, options.inheritsFields) = (fields, false)
             return (try transaction.put(name, value, options: options), fields)
@@ -110,7 +114,7 @@ struct ItemWriter {
                 return try SecretValue(transaction.get(version.name)) == item.secret ? newest.id : nil
             }
         } catch let error as VaultError where [.denied, .conflict, .damaged].contains(error.kind) {
-            // What cannot be read may still be replaced.
+            // The write itself decides whether it may go ahead.
             return nil
         }
     }

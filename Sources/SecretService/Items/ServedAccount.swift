@@ -26,7 +26,7 @@ package final class ServedAccount {
     /// Throws unless the vault at `path` has an account called `name`.
     package init(_ name: Label, inVaultAt path: String, environment: Environment) throws {
         (self.name, self.path, self.environment) = (name, path, environment)
-        _ = try record()
+        try Self.refusePresence(record(), as: .usage)
     }
 
     var now: Timestamp { environment.now() }
@@ -34,6 +34,9 @@ package final class ServedAccount {
 
     /// What is known of the account even while it is locked.
     func record() throws -> AccountRecord { try vault(for: Use()).keystore().account(named: name) }
+
+    /// How many wrong passcodes the vault has counted, from wherever they came.
+    func wrongPasscodes() throws -> Int { try VaultStatus(vault(for: Use())).failures().count }
 
     func isLocked() throws -> Bool { try openIfUnlocked() == nil }
 
@@ -81,13 +84,26 @@ package final class ServedAccount {
 
     private func account(for use: Use) throws -> OpenAccount {
         do {
-            let account = try vault(for: use).account(name)
+            let vault = try vault(for: use)
+            let account: OpenAccount
+            do { account = try vault.account(name) } catch let error as VaultError where error.kind == .locked {
+                try Self.refusePresence(vault.keystore().account(named: name), as: .denied)
+                throw error
+            }
             wasLocked = false
             return account
         } catch let error as VaultError where error.kind != .busy {
             (wasLocked, index) = (true, nil)
             throw error
         }
+    }
+
+    /// Clients would otherwise have the whole vault unlocked again and again, and this account would still not open.
+    private static func refusePresence(_ record: AccountRecord, as kind: VaultError.Kind) throws {
+        guard record.protection == .presence else { return }
+        throw VaultError(
+            kind, "account \(record.name.quoted) has class presence, which no unlock opens",
+            remedy: "serve another account, or change its class")
     }
 
     private func vault(for use: Use) throws -> OpenVault {

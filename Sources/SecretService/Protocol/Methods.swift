@@ -66,8 +66,10 @@ struct Methods {
                 for: client, algorithm: arguments[0].text(), input: arguments[1].content())
             return [.variant(output), .path(path)]
         case "CreateCollection":
-            // There is one collection, and whoever wants another is given that.
-            if case let alias = try arguments[1].text(), !alias.isEmpty { try names.add(alias: alias) }
+            // A program that took the one collection for its own could empty it of every other program's secrets.
+            guard try names.aliases.contains(arguments[1].text()) else {
+                throw BusError.notSupported("the keychain has one collection, with the aliases default and login")
+            }
             return [.path(ServiceObject.collectionPath), Self.noPrompt]
         case "Unlock":
             let objects = try lockable(in: arguments[0])

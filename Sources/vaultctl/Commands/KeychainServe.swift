@@ -65,10 +65,10 @@ struct KeychainServe: Command {
 
     /// A credential that the server kept would open the account after `vaultctl lock`.
     private func refuseCredentials(_ arguments: Arguments, in context: Context) throws {
-        guard !arguments.has(.passcodeFile) else {
+        guard !arguments.has(.passcodeFile), !arguments.has(.fido2) else {
             throw VaultError(
                 .usage, "the keychain follows the vault's lock, and keeps no credential",
-                remedy: "give --passcode-file to `vaultctl unlock`, or use --passcode-command")
+                remedy: "give it to `vaultctl unlock`, or use --passcode-command")
         }
         for name in [Credentials.variablePrefix, Credentials.variablePrefix + "_FILE"]
         where FreedMemory.eraseVariable(name) {
