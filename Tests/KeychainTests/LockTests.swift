@@ -51,11 +51,11 @@ import VaultSystem
 
         try rig.advanceClock(to: 20)
         #expect(try search.wait().stderr.contains("the vault is locked"))
-        let second = try other.prompt()
+        #expect(try failure { try client.call("Prompt.Prompt", at: first, .string("")) } == "none")
         try rig.advanceClock(to: 60)
         for prompt in [first, unshown] { #expect(try client.signal("Completed", at: prompt) == dismissed) }
 
-        let third = try client.prompt()
+        let (second, third) = try (other.prompt(), client.prompt())
         try client.call("Prompt.Dismiss", at: third)
         #expect(try client.signal("Completed", at: third) == dismissed)
         try rig.withKey("unlock")
