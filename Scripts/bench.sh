@@ -35,7 +35,9 @@ install_peers
 
 disk=$(mktemp -d "${TMPDIR:-/var/tmp}/vaultctl-bench.XXXXXX")
 memory=$(mktemp -d /dev/shm/vaultctl-bench.XXXXXX)
-trap 'gpgconf --homedir "$disk/.gnupg" --kill all; rm -rf "$disk" "$memory"' EXIT
+# The buses that the keychain's rows start. Each server ends with its bus, and each agent with its vault.
+buses=()
+trap '((${#buses[@]} == 0)) || kill "${buses[@]}"; gpgconf --homedir "$disk/.gnupg" --kill all; rm -rf "$disk" "$memory"' EXIT
 cd "$disk"
 ln -s "$memory" memory
 for group in "${chosen[@]}"; do check_room "$group"; done

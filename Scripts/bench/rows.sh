@@ -2,7 +2,7 @@
 # Sourced by bench.sh: what is measured, and each target. `memory` is a directory on tmpfs, and the rest is on disk.
 
 # shellcheck disable=SC2034 # bench.sh reads it.
-groups=(get put find run file backup rotate keys million)
+groups=(get put find run keychain file backup rotate keys million)
 
 # Stops the run before it starts if a group would run out of room.
 check_room() {
@@ -88,6 +88,34 @@ rows_find() {
     logins 10000 | tail -n +2 | sed 's|,.*|.gpg|; s|^|names/|' | xargs touch
     time_short 3 "vaultctl --vault logins find user-5000@" "env PASSWORD_STORE_DIR=$PWD/names pass find site-5000"
     row '`find`, 10,000 items' '`pass find`' at-most 2
+}
+
+# serve_keychain COUNT: a bus at bus-COUNT, on which a vault with that many logins is served. It sets `server`.
+serve_keychain() {
+    local vaultctl=(vaultctl -q --vault "keychain-$1") address=unix:path=$PWD/bus-$1
+    "${vaultctl[@]}" init
+    "${vaultctl[@]}" unlock
+    # No service directory, so that no real keychain is started.
+    echo "<busconfig><listen>$address</listen><policy context='default'>
+        <allow own='*'/><allow send_destination='*'/><allow receive_sender='*'/></policy></busconfig>" >bus.conf
+    buses+=("$(dbus-daemon --config-file bus.conf --fork --print-pid)")
+    DBUS_SESSION_BUS_ADDRESS=$address env -u VAULTCTL_PASSCODE_FILE "${vaultctl[@]}" -a default keychain serve &
+    server=$!
+    until busctl --address "$address" status org.freedesktop.secrets &>/dev/null; do kill -0 "$server" && sleep 0.1; done
+    seq "$1" | DBUS_SESSION_BUS_ADDRESS=$address xargs -P 2 -I N \
+        sh -c 'printf "secret-$0" | secret-tool store --label "Login $0" service "site-$0" user "user-$0" kind login' N
+}
+
+rows_keychain() {
+    local server lookup="env DBUS_SESSION_BUS_ADDRESS=unix:path=$PWD/bus-@ secret-tool lookup kind login service site-50"
+    install_packages dbus-daemon libsecret-tools systemd
+    serve_keychain 100
+    awk '/^VmHWM/ { print $2 }' "/proc/$server/status" >theirs.peaks
+    serve_keychain 10000
+    time_short 10 "${lookup/@/10000}" "${lookup/@/100}"
+    # The server's memory is more than that of any secret-tool, so it is what the row shows.
+    awk '/^VmHWM/ { print $2 }' "/proc/$server/status" >>ours.peaks
+    row '`secret-tool lookup`, 10,000 items' 'itself, 100' at-most 2 64
 }
 
 rows_run() {

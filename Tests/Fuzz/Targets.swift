@@ -24,6 +24,7 @@ var targets: KeyValuePairs<String, any FuzzTarget.Type> {
         "journal": JournalTarget.self,
         "json": JSONTarget.self,
         "keepass": KeePassTarget.self,
+        "keychain": KeychainTarget.self,
         "keystore": KeystoreTarget.self,
         "managers": ManagersTarget.self,
         "policy": PolicyTarget.self,
