@@ -53,7 +53,7 @@ package struct TextInput {
     }
 
     /// Text in the encoding that `iconv` calls `name`. Nothing is guessed.
-    init(open: @escaping () throws -> any ByteSource, encoding name: String) throws {
+    package init(open: @escaping () throws -> any ByteSource, encoding name: String) throws {
         // To iconv, an empty name means the locale's encoding.
         guard !name.isEmpty, (try? Transcoder(from: name)) != nil else {
             throw VaultError(
@@ -78,7 +78,7 @@ package struct TextInput {
                 + "or name the encoding with `vaultctl import --encoding NAME`")
     }
 
-    func read() throws -> any ByteSource {
+    package func read() throws -> any ByteSource {
         let source = try open()
         _ = try source.read(upTo: markLength)
         return encoding == .utf8 ? source : try TranscodedSource(source, from: encoding)

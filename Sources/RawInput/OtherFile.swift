@@ -1,7 +1,7 @@
 import VaultBasics
 
 /// Files that people mistake for an export, or that have one inside.
-enum OtherFile {
+package enum OtherFile {
     /// Their first bytes, their description, and what to do instead.
     private static let kinds: [(magic: Bytes, kind: String, remedy: String)] = [
         (zip, "a zip file", "save a workbook as CSV; pipe an export in with `unzip -p FILE NAME`"),
@@ -19,7 +19,7 @@ enum OtherFile {
     ]
 
     /// Throws if a file that starts with `start` is one of these.
-    static func refuse(_ start: Bytes, named fileName: String) throws {
+    package static func refuse(_ start: Bytes, named fileName: String) throws {
         if start.starts(with: zip),
             let (_, manager, command) = fileName.lowercased().hasSuffix(".1pux")
                 ? archives[0] : archives.first(where: { start.holds($0.0) })

@@ -3,9 +3,9 @@ import VaultBasics
 /// Another tool's way of encrypting, recognized by the marks that it leaves.
 ///
 /// If ciphertext were imported as a secret, the user might delete the source and lose the real secret.
-struct Encryption {
+package struct Encryption: Sendable {
     /// How much of a file is searched for marks.
-    static let searchLimit = 256 << 10
+    package static let searchLimit = 256 << 10
 
     /// What such a file is called in a message.
     let kind: String
@@ -17,13 +17,13 @@ struct Encryption {
     /// Keys that all occur in the tool's JSON.
     private var keys: [String] = []
     /// False where a plaintext file may hold the mark too. Such a file is imported, with a warning.
-    private(set) var isConclusive = true
+    package private(set) var isConclusive = true
 
-    var error: VaultError { VaultError(.usage, "this is \(kind), which cannot be imported", remedy: remedy) }
-    var explanation: String { "\(isConclusive ? "it is" : "it looks like") \(kind); \(remedy)" }
+    package var error: VaultError { VaultError(.usage, "this is \(kind), which cannot be imported", remedy: remedy) }
+    package var explanation: String { "\(isConclusive ? "it is" : "it looks like") \(kind); \(remedy)" }
 
     /// The tool whose files start as `head` does.
-    static func starting(_ head: Bytes) -> Self? {
+    package static func starting(_ head: Bytes) -> Self? {
         let text = head.withoutByteOrderMark.drop(while: \.isWhitespace)
         // Password Safe's mark could start a variable's name too, but the numbers that follow it are not text.
         if head.starts(with: "PWS3".utf8), head.prefix(152).contains(where: { $0 < 9 }) { return passwordSafe }
@@ -31,28 +31,28 @@ struct Encryption {
     }
 
     /// The tool that encrypted `value`.
-    static func ofValue(_ value: Bytes) -> Self? {
+    package static func ofValue(_ value: Bytes) -> Self? {
         guard value.count >= 8, valueInitials.contains(value[0]) else { return nil }
         return all.first { $0.values.contains { value.starts(with: $0.utf8) } }
     }
 
     /// Throws if `value` shows that a tool has encrypted the whole dotenv or JSON file that it is in.
-    static func refuse(value: Bytes) throws {
+    package static func refuse(value: Bytes) throws {
         if let tool = ofValue(value), tool.isConclusive { throw tool.error }
     }
 
     /// The tool whose keys are in `head`, if that is JSON. A quote inside a string is escaped, so no text can match.
-    static func ofJSON(_ head: Bytes) -> Self? {
+    package static func ofJSON(_ head: Bytes) -> Self? {
         guard head.withoutByteOrderMark.trimmed.first == UInt8(ascii: "{") else { return nil }
         return all.first { !$0.keys.isEmpty && $0.keys.allSatisfy { head.holds("\"\($0)\"") } }
     }
 
     /// The tool that encrypted all or part of a file that is not parsed, such as YAML.
-    static func ofFile(_ head: Bytes, named name: String) -> Self? {
+    package static func ofFile(_ head: Bytes, named name: String) -> Self? {
         starting(head) ?? ofJSON(head) ?? (head.contains(0) ? nil : ofAnyValue(in: head)) ?? suggested(by: name)
     }
 
-    static func suggested(by fileName: String) -> Self? {
+    package static func suggested(by fileName: String) -> Self? {
         let suffix = fileName.utf8.split(separator: UInt8(ascii: ".")).dropFirst().last?.string.lowercased()
         return ["aes", "age", "crypt", "enc", "encrypted", "gpg", "pgp"].contains(suffix) ? unknown : nil
     }
@@ -90,15 +90,15 @@ extension Encryption {
     private static let valueInitials = Set(all.flatMap(\.values).compactMap(\.utf8.first))
     private static let byItsTool = "decrypt it with the tool that made it, and import the result"
 
-    static let unknown = Self(kind: "an encrypted file", remedy: byItsTool, isConclusive: false)
+    package static let unknown = Self(kind: "an encrypted file", remedy: byItsTool, isConclusive: false)
     private static let openPGP = Self(
         kind: "a file encrypted with OpenPGP", remedy: piping("gpg -d FILE"), starts: ["-----BEGIN PGP MESSAGE".bytes])
     private static let passwordSafe = Self(
         kind: "an encrypted Password Safe database", remedy: "export it from there as text")
-    static let dotenvVault = Self(
+    package static let dotenvVault = Self(
         kind: "a file encrypted with dotenv-vault", remedy: piping("dotenv-vault decrypt KEY"),
         starts: ["#/-------------------.env.vault".bytes])
-    static let sops = Self(
+    package static let sops = Self(
         kind: "a file encrypted with sops", remedy: piping("sops -d --output-type json FILE"),
         values: ["ENC[AES256_GCM,"], keys: ["sops", "lastmodified", "mac"])
     private static let inline = Self(

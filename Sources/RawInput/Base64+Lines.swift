@@ -3,12 +3,12 @@ import VaultCrypto
 
 extension Base64 {
     /// Decodes Base64 that may be broken into lines.
-    static func decode(lines text: String) -> Bytes? {
+    package static func decode(lines text: String) -> Bytes? {
         let digits = text.bytes.filter { !$0.isWhitespace }
         return decode(digits[...], padded: digits.last == .equals)
     }
 
-    static func attachment(_ text: String, at place: InputLocation) throws -> Bytes {
+    package static func attachment(_ text: String, at place: InputLocation) throws -> Bytes {
         guard let bytes = decode(lines: text) else {
             throw VaultError.malformed(place, "an attachment is not in Base64", remedy: "export it again")
         }

@@ -33,7 +33,7 @@ package enum InputLocation: Equatable, Sendable, CustomStringConvertible {
 }
 
 extension VaultError {
-    static func malformed(_ place: InputLocation, _ problem: String, remedy: String) -> Self {
+    package static func malformed(_ place: InputLocation, _ problem: String, remedy: String) -> Self {
         Self(.usage, Notice(place, problem).description, remedy: remedy)
     }
 }
