@@ -11,13 +11,16 @@ extension UInt8 {
     @inlinable package static var dollar: UInt8 { UInt8(ascii: "$") }
     @inlinable package static var colon: UInt8 { UInt8(ascii: ":") }
     @inlinable package static var equals: UInt8 { UInt8(ascii: "=") }
+    @inlinable package static var dot: UInt8 { UInt8(ascii: ".") }
     @inlinable package static var hyphen: UInt8 { UInt8(ascii: "-") }
     @inlinable package static var underscore: UInt8 { UInt8(ascii: "_") }
 
     @inlinable package var isDigit: Bool { self >= 0x30 && self <= 0x39 }
     @inlinable package var isLetter: Bool { self | 0x20 >= 0x61 && self | 0x20 <= 0x7a }
     @inlinable package var isAlphanumeric: Bool { isLetter || isDigit }
-    @inlinable package var isWhitespace: Bool { self == .space || self == .tab || self == .lineFeed || self == .carriageReturn }
+    @inlinable package var isWhitespace: Bool {
+        self == .space || self == .tab || self == .lineFeed || self == .carriageReturn
+    }
 }
 
 extension Collection where Element == UInt8 {
@@ -42,5 +45,13 @@ extension BidirectionalCollection where Element == UInt8 {
     @inlinable package func holds(_ text: String) -> Bool {
         let first = text.utf8.first
         return indices.contains { self[$0] == first && self[$0...].starts(with: text.utf8) }
+    }
+}
+
+extension String {
+    /// The same as `utf8.contains(where:)`, but several times as fast.
+    @inlinable package func hasByte(where matches: (UInt8) -> Bool) -> Bool {
+        var text = self
+        return text.withUTF8 { unsafe $0.contains(where: matches) }
     }
 }

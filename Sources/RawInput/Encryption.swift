@@ -87,7 +87,7 @@ package struct Encryption: Sendable {
 extension Encryption {
     private static func piping(_ command: String) -> String { "decrypt it, as in `\(command) | vaultctl import -`" }
 
-    private static let valueInitials = Set(all.flatMap(\.values).compactMap(\.utf8.first))
+    private static let valueInitials = all.flatMap(\.values).compactMap(\.utf8.first)
     private static let byItsTool = "decrypt it with the tool that made it, and import the result"
 
     package static let unknown = Self(kind: "an encrypted file", remedy: byItsTool, isConclusive: false)

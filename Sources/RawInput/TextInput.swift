@@ -106,7 +106,7 @@ package struct TextInput {
             let end = more.isEmpty ? nil : block.suffix(4).lastIndex { !UTF8.isContinuation($0) }
             rest = try end.map { Bytes(block[$0...]) } ?? source.read(upTo: 1)
             block.removeLast(block.count - (end ?? block.count))
-            if block.contains(where: { $0 >= 0x80 }) {
+            if block.reduce(0, |) >= 0x80 {
                 if firstInvalidLine == nil, String(utf8: block) == nil {
                     firstInvalidLine = line + block.lines.prefix { String(utf8: $0) != nil }.count
                 }
@@ -131,13 +131,13 @@ package struct TextInput {
 extension Bytes {
     /// The number of the line on which this block ends. Throws at a zero byte, which no text has.
     func lineAtEnd(startingAt first: Int) throws -> Int {
-        let zero = firstIndex(of: 0)
-        let line = first + self[..<(zero ?? count)].count { $0 == .lineFeed }
-        guard zero == nil else {
+        let line = { (text: Bytes) in text.reduce(first) { $0 &+ ($1 == .lineFeed ? 1 : 0) } }
+        // With no early exit from these loops, the compiler has them look at many bytes at once.
+        guard reduce(1, Swift.min) > 0 else {
             throw VaultError.malformed(
-                .line(line), "a zero byte shows that this is not text",
+                .line(line(Bytes(prefix { $0 != 0 }))), "a zero byte shows that this is not text",
                 remedy: "check the path; `vaultctl put NAME --file PATH` stores any file whole")
         }
-        return line
+        return line(self)
     }
 }

@@ -26,7 +26,9 @@ package enum JSON: Equatable, Sendable {
     /// The first member called `key`, if this is an object that has one.
     ///
     /// Keys are compared as bytes. `==` would normalize them, which takes minutes for a million combining marks.
-    package subscript(key: String) -> JSON? { members?.first { $0.key.utf8.elementsEqual(key.utf8) }?.value }
+    package subscript(key: String) -> JSON? {
+        members?.first { $0.key.utf8.count == key.utf8.count && $0.key.utf8.elementsEqual(key.utf8) }?.value
+    }
 
     package var bool: Bool? { if case .bool(let value) = self { value } else { nil } }
     package var int: Int? { if case .number(let value) = self { Int(value) } else { nil } }

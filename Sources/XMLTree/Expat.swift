@@ -12,6 +12,7 @@ struct Expat: @unchecked Sendable {
 
     /// Nil on a machine that lacks the library.
     static let shared = try? Expat()
+    private static let blockSize = 32 << 10
 
     private let create: @convention(c) (Text) -> Pointer?
     private let free: @convention(c) (Pointer) -> Void
@@ -41,68 +42,40 @@ struct Expat: @unchecked Sendable {
         describe = try library.function("XML_ErrorString", or: Missing())
     }
 
-    func parse(_ bytes: ArraySlice<UInt8>, linesAbove: Int, depthLimit: Int, elementLimit: Int) throws(XML.SyntaxError)
-        -> XML
-    {
+    func parse(_ source: any ByteSource, into tree: TreeBuilder) throws -> XML {
         // The encoding that is named here overrides the one that the document declares.
-        guard let size = Int32(exactly: bytes.count), let parser = create("UTF-8") else {
+        guard let parser = create("UTF-8") else {
             throw XML.SyntaxError(line: 1, problem: "the document does not fit in memory")
         }
         defer { free(parser) }
-        let tree = TreeBuilder(
-            depthLimit: depthLimit, elementLimit: elementLimit, line: { linesAbove + currentLine(parser) },
-            stop: { _ = stop(parser, 0) })
+        var (block, linesAbove) = try Self.skipBlanks(in: source)
+        (tree.line, tree.stop) = ({ [linesAbove] in linesAbove + currentLine(parser) }, { _ = stop(parser, 0) })
         setContext(parser, Unmanaged.passUnretained(tree).toOpaque())
         onElement(parser, { TreeBuilder.at($0).open($1, attributes: $2) }, { tree, _ in TreeBuilder.at(tree).close() })
         onText(parser) { TreeBuilder.at($0).add(UnsafeRawBufferPointer(start: $1, count: Int($2))) }
         onDoctype(parser) { tree, _, _, _, _ in TreeBuilder.at(tree).refuse("a DOCTYPE is not allowed") }
-        let isWhole = bytes.withUnsafeBytes { feed(parser, $0.baseAddress, size, 1) } == 1
-        if isWhole, let root = tree.stack[0].children.first { return root }
+        while true {
+            try tree.prepare(for: block.count)
+            guard block.withUnsafeBytes({ feed(parser, $0.baseAddress, Int32($0.count), $0.isEmpty ? 1 : 0) }) == 1
+            else { break }
+            if block.isEmpty { return tree.root }
+            // libexpat starts a tag or a comment afresh with each block, so blocks grow to keep a long one linear.
+            block = try source.read(upTo: max(Self.blockSize, min(tree.undigested, 16 << 20)))[...]
+        }
         // libexpat's messages are fixed texts, which hold nothing of the document.
         let reason = describe(errorCode(parser)).map(String.init(cString:)) ?? "unknown error"
-        throw tree.refusal ?? XML.SyntaxError(line: tree.line(), problem: "the XML is malformed: \(reason)")
-    }
-}
-
-/// Builds the elements from libexpat's events.
-private final class TreeBuilder {
-    /// The open elements, after one that stands for the document.
-    private(set) var stack = [XML(name: "", line: 0, attributes: [])]
-    private(set) var refusal: XML.SyntaxError?
-    let line: () -> Int
-    private let stop: () -> Void
-    private let depthLimit: Int
-    private let elementLimit: Int
-    private var count = 0
-
-    init(depthLimit: Int, elementLimit: Int, line: @escaping () -> Int, stop: @escaping () -> Void) {
-        (self.depthLimit, self.elementLimit, self.line, self.stop) = (depthLimit, elementLimit, line, stop)
+        throw tree.failure ?? XML.SyntaxError(line: tree.line(), problem: "the XML is malformed: \(reason)")
     }
 
-    static func at(_ pointer: Expat.Pointer) -> TreeBuilder { Unmanaged.fromOpaque(pointer).takeUnretainedValue() }
-
-    /// Makes the parse fail.
-    func refuse(_ problem: String) {
-        refusal = refusal ?? XML.SyntaxError(line: line(), problem: problem)
-        stop()
-    }
-
-    /// `list` has each attribute's name and then its value, and ends with null.
-    func open(_ name: Expat.Text, attributes list: UnsafePointer<Expat.Text?>) {
-        var attributes: [XML.Attribute] = []
-        while let name = list[2 * attributes.count], let value = list[2 * attributes.count + 1] {
-            attributes.append(XML.Attribute(name: String(cString: name), value: String(cString: value)))
+    /// XML allows nothing before its declaration, but a server may send white space to keep the connection open, and an
+    /// editor may leave a blank line.
+    private static func skipBlanks(in source: any ByteSource) throws -> (rest: ArraySlice<UInt8>, lines: Int) {
+        var lines = 0
+        while true {
+            let block = try source.read(upTo: blockSize)
+            let blanks = block.prefix { $0 <= .space }
+            lines += blanks.count { $0 == .lineFeed }
+            if block.isEmpty || blanks.count < block.count { return (block[blanks.endIndex...], lines) }
         }
-        count += 1
-        if stack.count > depthLimit { refuse("elements nest more than \(depthLimit) deep") }
-        if count > elementLimit { refuse("there are more than \(elementLimit) elements") }
-        stack.append(XML(name: String(cString: name), line: line(), attributes: attributes))
-    }
-
-    func add(_ text: UnsafeRawBufferPointer) { stack[stack.count - 1].text += String(decoding: text, as: UTF8.self) }
-
-    func close() {
-        let element = stack.removeLast()
-        stack[stack.count - 1].children.append(element)
     }
 }

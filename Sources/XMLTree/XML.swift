@@ -35,6 +35,9 @@ package struct XML: Equatable {
     /// The text of the first child called `name`.
     package subscript(name: String) -> String? { first(name)?.text }
 
+    /// Compares sizes first, as `==` takes minutes over a name with a million combining marks.
+    package func isCalled(_ other: String) -> Bool { name.utf8.count == other.utf8.count && name == other }
+
     package func first(_ name: String) -> XML? { children.first { $0.name == name } }
     package func all(_ name: String) -> [XML] { children.filter { $0.name == name } }
     package func attribute(_ name: String) -> String? { attributes.first { $0.name == name }?.value }
@@ -45,19 +48,44 @@ package struct XML: Equatable {
 }
 
 extension XML {
+    /// Is offered each element but the root as it ends, with those that it is inside, outermost first. It returns true to keep the
+    /// element out of the tree, along with the text before it.
+    package typealias Taker = (XML, _ parents: ArraySlice<XML>) throws -> Bool
+
     /// Parses one whole document in UTF-8. A document type is refused, so no entity can be defined.
-    package init(parsing bytes: Bytes, depthLimit: Int, elementLimit: Int) throws(SyntaxError) {
+    ///
+    /// The limits on elements and bytes count only what has not been taken. Bad XML throws a `SyntaxError`.
+    package init(
+        reading source: any ByteSource, depthLimit: Int, elementLimit: Int, sizeLimit: Int, taking take: @escaping Taker
+    ) throws {
         guard let expat = Expat.shared else { throw SyntaxError(line: 1, problem: "libexpat could not be loaded") }
-        // XML allows nothing before its declaration, but a server may send white space to keep the connection open,
-        // and an editor may leave a blank line.
-        let blanks = bytes.prefix { $0 <= .space }
-        self = try expat.parse(
-            bytes[blanks.endIndex...], linesAbove: blanks.count { $0 == .lineFeed }, depthLimit: depthLimit,
-            elementLimit: elementLimit)
+        let tree = TreeBuilder(depthLimit: depthLimit, elementLimit: elementLimit, sizeLimit: sizeLimit, take: take)
+        self = try expat.parse(source, into: tree)
     }
 
     /// Returns nil unless `bytes` are one whole document, within the limits on a server's reply.
     package init?(parsing bytes: Bytes) {
-        try? self.init(parsing: bytes, depthLimit: Self.depthLimit, elementLimit: Self.elementLimit)
+        try? self.init(
+            reading: MemorySource(bytes), depthLimit: Self.depthLimit, elementLimit: Self.elementLimit,
+            sizeLimit: bytes.count, taking: { _, _ in false })
+    }
+
+    /// Writes the element in a form that is quicker to read back than XML. It is for scratch files, and may change.
+    package func encode(to writer: inout BinaryWriter) {
+        writer.text(name)
+        writer.i64(line)
+        writer.list(attributes) {
+            $0.text($1.name)
+            $0.text($1.value)
+        }
+        writer.text(text)
+        writer.list(children) { $1.encode(to: &$0) }
+    }
+
+    package init(from reader: inout BinaryReader) throws {
+        (name, line) = try (reader.text(), reader.i64())
+        attributes = try reader.list(limit: .max) { try Attribute(name: $0.text(), value: $0.text()) }
+        text = try reader.text()
+        children = try reader.list(limit: .max, XML.init(from:))
     }
 }

@@ -12,10 +12,24 @@ enum ColumnRole: String, CaseIterable {
     static let fields: [ColumnRole] = [.username, .url, .notes, .totp]
     /// Headings that name an entry where neither a title nor a URL does.
     static let labels = ["label", "displayname", "entryname", "secretname", "sitename", "servicename", "nickname"]
+    private static let bySpelling = Dictionary(
+        uniqueKeysWithValues: allCases.flatMap { role in role.spellings.map { ($0, role) } })
+
+    /// Its place in `allCases`.
+    var position: Int {
+        switch self {
+        case .title: 0
+        case .password: 1
+        case .folder: 2
+        case .username: 3
+        case .url: 4
+        case .notes: 5
+        case .totp: 6
+        }
+    }
 
     init?(heading: String) {
-        let simple = Self.simplified(heading)
-        guard let role = Self.allCases.first(where: { $0.spellings.contains(simple) }) else { return nil }
+        guard let role = Self.bySpelling[Self.simplified(heading)] else { return nil }
         self = role
     }
 
@@ -39,7 +53,11 @@ enum ColumnRole: String, CaseIterable {
 
     /// A heading in lower case, without blanks, punctuation or invisible marks.
     static func simplified(_ heading: String) -> String {
-        String(
+        guard heading.hasByte(where: { $0 >= 0x80 }) else {
+            // One bit makes a letter lower case, and digits have it already.
+            return heading.utf8.prefix(64).compactMap { $0.isAlphanumeric ? $0 | 0x20 : nil }.string
+        }
+        return String(
             heading.unicodeScalars.prefix(64).filter { $0.properties.isAlphabetic || "0"..."9" ~= $0 }.map(
                 Character.init)
         )

@@ -2,9 +2,19 @@ import VaultBasics
 
 /// Turns the cells under a row of headings into an entry.
 struct Columns {
+    /// The column of each role. It is asked several times for each row, which is too often for a dictionary.
+    private struct Indices {
+        private(set) var values = [Int?](repeating: nil, count: ColumnRole.allCases.count)
+
+        subscript(role: ColumnRole) -> Int? {
+            get { values[role.position] }
+            set { values[role.position] = newValue }
+        }
+    }
+
     let exporter: Exporter
     let count: Int
-    private let indices: [ColumnRole: Int]
+    private let indices: Indices
     private let headings: [String]
     private let simplified: [String]
     /// The columns that become fields, those with a role first so that they get the plain key.
@@ -13,6 +23,8 @@ struct Columns {
     var dropsRootFolder = false
     /// Whether the manager's own reader takes each row, and makes folders of its vaults or categories.
     private var usesManager: Bool
+    /// What that reader calls each column.
+    private let managersKeys: [String]
     /// Further columns with the password's own heading.
     private let passwordRepeats: [Int]
     /// What to tell the user, if an unused column may be the real name or password.
@@ -21,7 +33,7 @@ struct Columns {
     /// Returns nil unless there is a password, and something to name it by. A label is enough if `labelSuffices`.
     init?(headings: [String], labelSuffices: Bool = true) {
         let simplified = headings.map(ColumnRole.simplified)
-        var indices: [ColumnRole: Int] = [:]
+        var indices = Indices()
         for role in ColumnRole.allCases { indices[role] = role.spellings.lazy.compactMap(simplified.firstIndex).first }
         // Beside `value` a key is a name, but beside `secret` it is part of a credential, and must not be one.
         if let title = indices[.title], simplified[title] == "key",
@@ -44,6 +56,11 @@ struct Columns {
             password.map { first in
                 simplified.indices.filter { $0 != first && simplified[$0] == simplified[first] }
             } ?? []
+        // The readers know these headings by their simplified spelling. Any other stays as it is.
+        let known = ["type", "category", "vault", "email", "createtime", "modifytime"]
+        managersKeys = zip(headings, simplified).map {
+            known.contains($1) || ColumnRole(heading: $1) != nil ? $1 : $0.trimmed
+        }
         count = headings.count
         fields =
             ColumnRole.fields.compactMap { role in indices[role].map { ($0, role.rawValue) } }
@@ -145,7 +162,7 @@ struct Columns {
         if usesManager { return try managersRecord(cells, at: place) }
         var record = Record(place, value: password?.bytes ?? [])
         // The prefix keeps the work in proportion to the row's width, however wide the header is.
-        for (index, key) in fields.prefix(cells.count + ColumnRole.allCases.count)
+        for (index, key) in fields.prefix(cells.count + indices.values.count)
         where index < cells.count && !cells[index].isEmpty && !isFormCell(index) {
             if exporter == .vaultctl, simplified[index] == OwnExport.simplifiedFieldsHeading {
                 try OwnExport.addFields(cells[index], to: &record)
@@ -183,13 +200,7 @@ struct Columns {
     }
 
     private func managersRecord(_ cells: [String], at place: InputLocation) throws -> Record {
-        // The readers know these headings by their simplified spelling. Any other stays as it is.
-        let known = ["type", "category", "vault", "email", "createtime", "modifytime"]
-        let members = zip(headings.indices, cells).map { index, cell in
-            let isKnown = known.contains(simplified[index]) || ColumnRole(heading: simplified[index]) != nil
-            return JSON.Member(isKnown ? simplified[index] : headings[index].trimmed, JSON(cell))
-        }
-        var row = UnreadMembers(.object(members))
+        var row = UnreadMembers(.object(zip(managersKeys, cells).map { JSON.Member($0, JSON($1)) }))
         var entry = ManagerEntry(place)
         if exporter == .protonPass {
             ProtonPass.read(row: &row, into: &entry)
@@ -201,6 +212,7 @@ struct Columns {
     }
 
     private func setFolder(_ text: String, of record: inout Record) throws {
+        if text.isEmpty { return }
         var path = text.bytes[...]
         if exporter == .lastPass, text == "(none)" { path = [] }
         if exporter == .lastPass || exporter == .roboForm { path = path.map { $0 == .backslash ? .slash : $0 }[...] }
@@ -209,7 +221,7 @@ struct Columns {
             path = path.prefix { $0 != UInt8(ascii: ",") }
             try record.add("collections", text)
         }
-        record.folder = Bytes(path.split(separator: .slash).map(\.trimmed).joined(separator: [.slash])).string
+        record.folder = path.split(separator: .slash).map(\.trimmed.string).joined(separator: "/")
     }
 
     /// Bitwarden writes `name: value` lines, and does not mark those that only continue a value.

@@ -1,4 +1,5 @@
 import VaultBasics
+import VaultSystem
 
 package enum ImportFormat: String, CaseIterable, Sendable, CustomStringConvertible {
     case dotenv
@@ -15,8 +16,6 @@ package enum ImportFormat: String, CaseIterable, Sendable, CustomStringConvertib
     case directory
     case pass
 
-    private static let jsonLimit = 128 << 20
-
     package var description: String { rawValue }
 
     /// The reader of a manager's JSON. Each of these managers writes CSV too.
@@ -31,12 +30,14 @@ package enum ImportFormat: String, CaseIterable, Sendable, CustomStringConvertib
         }
     }
 
+    /// `spool` is empty, and is for whatever the reader must come back to.
     static func read(
-        _ open: @escaping () throws -> any ByteSource, fileName: String, as format: Self?, encoding: String?
-    )
-        throws -> (Self, any RecordSource)
-    {
+        _ open: @escaping () throws -> any ByteSource, fileName: String, as format: Self?, encoding: String?,
+        spool: Spool
+    ) throws -> (Self, any RecordSource) {
         let start = try open().read(upTo: Encryption.searchLimit)
+        // Telling the format splits this much text into lines and cells.
+        try Memory.require(64 * start.count)
         if let encryption = Encryption.starting(start) { throw encryption.error }
         try OtherFile.refuse(start, named: fileName)
         var head = start
@@ -44,7 +45,7 @@ package enum ImportFormat: String, CaseIterable, Sendable, CustomStringConvertib
             let input = try encoding.map { try TextInput(open: open, encoding: $0) } ?? TextInput(open: open)
             head = try input.read().read(upTo: CSVHeader.searchLimit)
             if let encryption = Encryption.starting(head) { throw encryption.error }
-            return try read(input, head: head, fileName: fileName, as: format)
+            return try read(input, head: head, fileName: fileName, as: format, spool: spool)
         } catch let error as VaultError where error.kind == .usage {
             // Encryption explains a file that cannot be parsed, such as YAML or INI from sops, better than a line does.
             guard CSVHeader(in: head) == nil, !isXML(head),
@@ -55,7 +56,7 @@ package enum ImportFormat: String, CaseIterable, Sendable, CustomStringConvertib
         }
     }
 
-    private static func read(_ input: TextInput, head: Bytes, fileName: String, as asked: Self?) throws
+    private static func read(_ input: TextInput, head: Bytes, fileName: String, as asked: Self?, spool: Spool) throws
         -> (Self, any RecordSource)
     {
         let (found, source): (Self, any RecordSource)
@@ -66,8 +67,8 @@ package enum ImportFormat: String, CaseIterable, Sendable, CustomStringConvertib
             throw VaultError(.usage, "this is XML, not \(asked ?? format)", remedy: "leave out --format")
         }
         switch format {
-        case .dotenv: (found, source) = (.dotenv, try DotenvSource(input))
-        case .keePassXML: (found, source) = (.keePassXML, try KeePassSource(input))
+        case .dotenv: (found, source) = (.dotenv, try DotenvSource(input, spool: spool))
+        case .keePassXML: (found, source) = (.keePassXML, KeePassSource(try KeePassFile(input, spool: spool)))
         case .csv, .roboForm, .onePassword, .protonPass, .dashlane, .enpass, .keeper:
             let header = CSVHeader(in: head)
             if let table = HeaderlessCSV(in: head, header: header, asked: asked) {
@@ -76,13 +77,13 @@ package enum ImportFormat: String, CaseIterable, Sendable, CustomStringConvertib
                 (found, source) = (asked ?? .csv, try CSVSource(input, header: header, asked: asked))
             }
         case .json, .bitwarden:
-            let document = try parseJSON(input)
-            try document.checkCombiningMarks()
+            try input.read().copy(to: spool)
+            let document = try JSONNode.document(in: spool)
             if let known = try readManager(document, as: asked) {
                 (found, source) = known
                 break
             }
-            suspected = Encryption.ofJSON(head) ?? (document["encrypted"]?.bool == true ? .unknown : suspected)
+            suspected = try Encryption.ofJSON(head) ?? (document["encrypted"]?.bool == true ? .unknown : suspected)
             if let suspected, suspected.isConclusive { throw suspected.error }
             (found, source) = (.json, try JSONSource(document))
         case .directory, .pass:
@@ -92,14 +93,14 @@ package enum ImportFormat: String, CaseIterable, Sendable, CustomStringConvertib
     }
 
     /// Returns nil for JSON that is to be read by path.
-    private static func readManager(_ document: JSON, as asked: Self?) throws -> (Self, any RecordSource)? {
-        if asked == .bitwarden || asked == nil && BitwardenSource.recognizes(document) {
+    private static func readManager(_ document: JSONNode, as asked: Self?) throws -> (Self, any RecordSource)? {
+        if try asked == .bitwarden || asked == nil && BitwardenSource.recognizes(document) {
             return (.bitwarden, try BitwardenSource(document))
         }
-        let format = asked ?? allCases.first { $0.jsonReader?.recognizes(document) == true }
+        let format = try asked ?? allCases.first { try $0.jsonReader?.recognizes(document) == true }
         guard let format, let reader = format.jsonReader else { return nil }
         // sops keeps the keys of a document, so an export that it has encrypted is still recognized.
-        if document["sops"]?["mac"] != nil { throw Encryption.sops.error }
+        if try document["sops"]?["mac"] != nil { throw Encryption.sops.error }
         return (format, ManagerJSONSource(reader: reader, document: document))
     }
 
@@ -127,15 +128,6 @@ package enum ImportFormat: String, CaseIterable, Sendable, CustomStringConvertib
             .usage, "this is not dotenv, JSON, or CSV with a header",
             remedy: "name the format with --format to see the line at fault; `vaultctl put` stores any file whole")
     }
-
-    private static func parseJSON(_ input: TextInput) throws -> JSON {
-        let text = try input.whole(limit: jsonLimit, format: "a JSON file")
-        do { return try JSON(parsing: text[...]) } catch {
-            throw VaultError.malformed(
-                .line(error.line), error.problem,
-                remedy: "correct the JSON; it can have no comment, trailing comma, NaN, Infinity or ``` fence")
-        }
-    }
 }
 
 /// Adds the warnings about the file as a whole: its encoding, and signs that it may be encrypted.
@@ -151,29 +143,5 @@ private struct AnnotatedSource: RecordSource {
             notes.warnings.add(.whole, "imported as it is, though " + suspected.explanation)
         }
         try source.forEach(noting: notes, each)
-    }
-}
-
-private struct DotenvSource: RecordSource {
-    private let assignments: [Dotenv.Assignment]
-    private let warnings: [Notice]
-
-    init(_ input: TextInput) throws {
-        var warnings: [Notice] = []
-        assignments = try Dotenv.parse(input) { warnings.append($0) }
-        self.warnings = warnings
-        for assignment in assignments {
-            try Encryption.refuse(value: assignment.value.bytes)
-            if assignment.key.hasPrefix("DOTENV_VAULT_"), assignment.value.utf8.count >= 40 {
-                throw Encryption.dotenvVault.error
-            }
-        }
-    }
-
-    func forEach(noting notes: ImportNotices, _ each: (Record) throws -> Void) throws {
-        for warning in warnings { notes.warnings.add(warning.place, warning.text) }
-        for assignment in assignments {
-            try each(Record(.line(assignment.line), title: assignment.key, value: assignment.value.bytes))
-        }
     }
 }

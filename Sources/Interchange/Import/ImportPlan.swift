@@ -20,11 +20,13 @@ package struct ImportPlan {
     ///   - format: One of the formats of text.
     ///   - encoding: What `iconv` calls the text's encoding, if the user has named it.
     ///   - prefix: A legal name to put above every entry.
+    ///   - scratch: The directory on whose disk a large input is set aside, sealed.
     package init(
         open: @escaping () throws -> any ByteSource, fileName: String = "", format: ImportFormat? = nil,
-        encoding: String? = nil, prefix: String? = nil
+        encoding: String? = nil, prefix: String? = nil, scratch: String = "/tmp"
     ) throws {
-        let (format, source) = try ImportFormat.read(open, fileName: fileName, as: format, encoding: encoding)
+        let (format, source) = try ImportFormat.read(
+            open, fileName: fileName, as: format, encoding: encoding, spool: Spool(in: scratch))
         try self.init(source, format: format, prefix: prefix)
     }
 
@@ -49,10 +51,9 @@ package struct ImportPlan {
         let notes = ImportNotices()
         try source.forEach(noting: notes) { record in
             try Interruption.check()
-            guard naming.count < Self.entryLimit else {
-                throw VaultError(.usage, "an import can have at most 10,000,000 entries", remedy: "split it")
-            }
-            checksum &+= naming.register(record)
+            try Self.checkRoom(after: naming.count)
+            try Memory.require(record.footprint)
+            checksum &+= try naming.register(record)
             largest = max(largest, record.size)
         }
         guard naming.count > 0 else {
@@ -61,10 +62,16 @@ package struct ImportPlan {
                 .usage, "there is nothing to import" + (notes.skipped.kept.first.map { " (\($0))" } ?? ""),
                 remedy: "check the path, or whatever wrote it")
         }
-        naming.finishRegistering()
+        try naming.finishRegistering()
         (self.source, self.format, self.naming, self.checksum, largestValue) = (
             source, format, naming, checksum, largest
         )
+    }
+
+    /// Throws if no entry may follow `count` others.
+    static func checkRoom(after count: Int) throws {
+        guard count >= entryLimit else { return }
+        throw VaultError(.usage, "an import can have at most 10,000,000 entries", remedy: "split it")
     }
 
     package var count: Int { naming.count }
@@ -76,6 +83,7 @@ package struct ImportPlan {
         var (remainder, entry) = (checksum, "")
         try source.forEach(noting: notes) { record in
             try Interruption.check()
+            try Memory.require(record.footprint)
             var record = record
             if record.size == 0, !record.fields.isEmpty { notes.withoutPassword += 1 }
             let (name, preferred) = try naming.name(&record, noting: notes)

@@ -11,6 +11,8 @@ package struct Record {
     static let fieldLimit = 1000
     private static let fieldsSizeLimit = 1_000_000
     static let keyLimit = 240
+    /// Room is made for this many at once, since growing hashes every key again.
+    private static let usualFieldCount = 6
 
     package let place: InputLocation
     /// Folders, with `/` between them.
@@ -35,6 +37,12 @@ package struct Record {
         }
     }
 
+    /// How much memory it may take to store the entry: copies of its value and fields, and pages of the database.
+    var footprint: Int {
+        guard case .bytes(let bytes) = content else { return 256 << 10 }
+        return 16 << 10 + 8 * (min(bytes.count, 64 << 10) + fieldsSize)
+    }
+
     package func open() throws -> any ByteSource {
         switch content {
         case .bytes(let bytes): MemorySource(bytes)
@@ -50,6 +58,7 @@ package struct Record {
     mutating func add(_ key: String, _ value: String) throws {
         let stem = key.isEmpty ? "field" : key.withoutControls(limit: Self.keyLimit)
         var (free, number) = (stem, 1)
+        if fields.isEmpty { fields.reserveCapacity(Self.usualFieldCount) }
         while fields[free] != nil {
             number += 1
             free = "\(stem)-\(number)"
@@ -82,6 +91,11 @@ package final class ImportNotices {
             count += 1
             if count <= Self.limit { kept.append(Notice(place, text())) }
         }
+
+        mutating func add(contentsOf other: Self) {
+            kept += other.kept.prefix(Self.limit - kept.count)
+            count += other.count
+        }
     }
 
     package internal(set) var warnings = List()
@@ -100,25 +114,9 @@ package final class ImportNotices {
 }
 
 extension String {
-    /// Refuses more than 1,000 combining marks in a row. Swift normalizes strings whenever it compares or hashes them,
-    /// in time that grows with the square of such a run, so this comes before any other use of the text.
-    func checkCombiningMarks(at place: InputLocation) throws {
-        guard utf8.count > 2000 else { return }
-        var run = 0
-        for scalar in unicodeScalars {
-            let category = scalar.value < 0x300 ? nil : scalar.properties.generalCategory
-            run = category == .nonspacingMark || category == .spacingMark ? run + 1 : 0
-            guard run <= 1000 else {
-                throw VaultError.malformed(
-                    place, "text can have at most 1,000 combining marks in a row",
-                    remedy: "take that text out; `vaultctl put` stores any value")
-            }
-        }
-    }
-
     /// The text in NFC, with a space for each control character, cut to at most `limit` bytes.
     func withoutControls(limit: Int) -> String {
-        if utf8.count <= limit, utf8.allSatisfy({ $0 >= 0x20 && $0 < 0x7f }) { return self }
+        if utf8.count <= limit, !hasByte(where: { $0 < 0x20 || $0 >= 0x7f }) { return self }
         let clean = String(UnicodeScalarView(unicodeScalars.prefix(4 * limit).map { $0.isControl ? " " : $0 })).nfc
         var size = 0
         let fitting = clean.unicodeScalars.prefix {

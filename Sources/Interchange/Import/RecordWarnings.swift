@@ -2,7 +2,7 @@ import VaultBasics
 
 extension Record {
     /// How gopass, 1Password, Keeper and vals start a value that points to a secret kept elsewhere.
-    private static let referenceSchemes = ["gopass://", "op://", "keeper://", "ref+"]
+    private static let referenceSchemes = ["gopass://", "op://", "keeper://", "ref+"].map(\.bytes)
     private static let keePassPlaceholders = ["{REF:", "{S:", "{PASSWORD}", "{USERNAME}", "{TITLE}", "{URL}"]
 
     /// Warns if the entry, once stored as `name`, will not give its owner what the source did.
@@ -23,10 +23,13 @@ extension Record {
             notes.holdsCiphertext = true
             notes.warnings.add(place, "the value looks encrypted by another tool, and was not decrypted")
         }
-        if Self.referenceSchemes.contains(where: { value.starts(with: $0.utf8) }) {
+        if Self.referenceSchemes.contains(where: { value.starts(with: $0) }) {
             notes.warnings.add(place, "the value is a reference to a secret that is kept elsewhere, not the secret")
         } else if Self.holdsPlaceholder(value, of: Self.keePassPlaceholders[...]) {
             notes.warnings.add(place, "the password holds a KeePass reference, which was stored as it is, unresolved")
+        }
+        guard title.hasByte(where: isBrace) || fields.values.contains(where: { $0.hasByte(where: isBrace) }) else {
+            return
         }
         let referring = fields.filter { Self.holdsPlaceholder($0.value.utf8, of: Self.keePassPlaceholders[..<2]) }
         for key in referring.keys.sorted() {
@@ -37,6 +40,8 @@ extension Record {
             notes.warnings.add(place, "the title holds a KeePass reference, which was stored as it is, unresolved")
         }
     }
+
+    private func isBrace(_ byte: UInt8) -> Bool { byte == UInt8(ascii: "{") }
 
     /// Whether the title is spelled as only a variable is, such as `TF_VAR_db_password`.
     private var isMixedCaseVariable: Bool {

@@ -1,4 +1,5 @@
 import VaultBasics
+import VaultSystem
 
 /// Reads `.env` files by the rules in docs/import.md. Nothing is ever expanded or run.
 package enum Dotenv {
@@ -7,8 +8,13 @@ package enum Dotenv {
         package let value: String
         /// The line on which it starts.
         package let line: Int
+
+        func warning(replacing earlier: Self) -> String {
+            "\(key.quoted) is set again, and replaces the value on line \(earlier.line)"
+        }
     }
 
+    /// The limit on a file that is held in memory, and on one assignment of a file that is imported.
     package static let sizeLimit = 64 << 20
 
     /// One assignment for each key, in the order of the file. Where a key repeats, the last one counts.
@@ -17,32 +23,81 @@ package enum Dotenv {
     package static func parse(_ bytes: Bytes, warn: (Notice) -> Void = { _ in }) throws -> [Assignment] {
         let input = try TextInput(bytes)
         input.notice.map(warn)
-        return try parse(input, warn: warn)
-    }
-
-    static func parse(_ input: TextInput, warn: (Notice) -> Void) throws -> [Assignment] {
-        var parser = DotenvParser(try input.whole(limit: sizeLimit, format: "a dotenv file"))
         var assignments: [Assignment] = []
         var indices: [String: Int] = [:]
-        while let assignment = try parser.assignment() {
-            let key = assignment.key
-            if let warning = parser.warning.take() { warn(Notice(.line(assignment.line), "\(key.quoted) \(warning)")) }
-            if let index = indices[key] {
-                let text = "\(key.quoted) is set again, and replaces the value on line \(assignments[index].line)"
-                warn(Notice(.line(assignment.line), text))
+        try forEach(in: input) { assignment, warning in
+            if let warning { warn(Notice(.line(assignment.line), warning)) }
+            if let index = indices[assignment.key] {
+                warn(Notice(.line(assignment.line), assignment.warning(replacing: assignments[index])))
                 assignments[index] = assignment
             } else {
-                indices[key] = assignments.count
+                indices[assignment.key] = assignments.count
                 assignments.append(assignment)
             }
         }
         return assignments
     }
 
+    /// Visits every assignment with its warning, if it has one. The text is read some whole lines at a time.
+    static func forEach(in input: TextInput, _ each: (Assignment, String?) throws -> Void) throws {
+        let (ending, source) = (try LineEnding(of: input.read()), try input.read())
+        var parser = DotenvParser()
+        var partialLine = Bytes()
+        repeat {
+            let held = parser.unread + partialLine.count
+            guard held <= sizeLimit else {
+                throw VaultError.malformed(
+                    .line(parser.line), "an assignment is longer than 64 MiB",
+                    remedy: "look there for a quote that is never closed")
+            }
+            // Reading as much again as is held keeps it linear to parse a long value afresh.
+            let wanted = max(64 << 10, min(held, sizeLimit + 1 - held))
+            try Memory.require(8 * (held + wanted))
+            let text = try partialLine + source.read(upTo: wanted)
+            let isFinal = text.count < partialLine.count + wanted
+            let end = isFinal ? text.count : text.lastIndex(of: ending.lastByte).map { $0 + 1 } ?? 0
+            parser.add(ending.withLineFeeds(text[..<end]), isFinal: isFinal)
+            partialLine = Bytes(text[end...])
+            while let assignment = try parser.assignment() {
+                try each(assignment, parser.warning.take().map { "\(assignment.key.quoted) \($0)" })
+            }
+        } while !parser.isFinal
+    }
+
     /// Whether `line` starts as an assignment does.
     static func startsAssignment(_ line: ArraySlice<UInt8>) -> Bool {
-        var parser = DotenvParser(Bytes(line))
+        var parser = DotenvParser()
+        parser.add(Bytes(line), isFinal: true)
         return parser.key() != nil
+    }
+}
+
+/// Where every line ends in CRLF, or every one in CR, that is how the file was saved and no part of a value.
+private enum LineEnding {
+    case lineFeed, carriageReturn, both
+
+    init(of source: any ByteSource) throws {
+        var previous: UInt8 = 0
+        self = .carriageReturn
+        while self != .lineFeed, case let block = try source.read(upTo: 64 << 10), !block.isEmpty {
+            for byte in block {
+                if byte == .lineFeed, self != .lineFeed { self = previous == .carriageReturn ? .both : .lineFeed }
+                previous = byte
+            }
+        }
+    }
+
+    var lastByte: UInt8 { self == .carriageReturn ? .carriageReturn : .lineFeed }
+
+    func withLineFeeds(_ lines: ArraySlice<UInt8>) -> Bytes {
+        switch self {
+        case .lineFeed: Bytes(lines)
+        case .carriageReturn: lines.map { $0 == .carriageReturn ? .lineFeed : $0 }
+        case .both:
+            lines.indices.lazy.filter { index in
+                lines[index] != .carriageReturn || index + 1 < lines.endIndex && lines[index + 1] != .lineFeed
+            }.map { lines[$0] }
+        }
     }
 }
 
@@ -50,28 +105,26 @@ private struct DotenvParser {
     /// The two ways in which shell scripts put a quote between single quotes, from after the closing one.
     private static let splices = [#"\''"#.bytes, #""'"'"#.bytes]
 
-    private let bytes: Bytes
+    private var bytes = Bytes()
     private var position = 0
-    private var line = 1
+    private(set) var line = 1
+    /// Whether the end of the text has been added.
+    private(set) var isFinal = false
     /// A warning about the last value, if other tools could read it differently.
     var warning: String?
 
-    /// Where every line ends in CRLF, or every one in CR, that is how the file was saved and no part of a value.
-    init(_ text: Bytes) {
-        if !text.contains(.lineFeed) {
-            bytes = text.map { $0 == .carriageReturn ? .lineFeed : $0 }
-        } else if text.indices.allSatisfy({ text[$0] != .lineFeed || $0 > 0 && text[$0 - 1] == .carriageReturn }) {
-            bytes = Bytes(text.lines.joined(separator: [.lineFeed]))
-        } else {
-            bytes = text
-        }
+    var unread: Int { bytes.count - position }
+
+    mutating func add(_ lines: Bytes, isFinal: Bool) {
+        (bytes, position, self.isFinal) = (Bytes(bytes[position...]) + lines, 0, isFinal)
     }
 
+    /// Returns nil once no whole assignment is left in the lines that have been added.
     mutating func assignment() throws -> Dotenv.Assignment? {
         while isAtLineEnd(position) {
             guard skipLine() else { return nil }
         }
-        let start = line
+        let (start, startPosition) = (line, position)
         guard let key = key() else {
             throw VaultError.malformed(
                 .line(start), "expected NAME=value",
@@ -95,6 +148,8 @@ private struct DotenvParser {
         }
         position = first + 1
         guard let value = bytes[first] == .doubleQuote ? escaped() : literal(until: bytes[first]) else {
+            (line, position, warning) = (start, startPosition, nil)
+            guard isFinal else { return nil }
             throw VaultError.malformed(.line(start), "a quote is never closed", remedy: "add the closing quote")
         }
         guard isAtLineEnd(position) else {
@@ -121,7 +176,9 @@ private struct DotenvParser {
     }
 
     private mutating func word() -> String {
-        let word = bytes[afterBlanks(position)...].prefix { $0.isAlphanumeric || "_.-".utf8.contains($0) }
+        let word = bytes[afterBlanks(position)...].prefix {
+            $0.isAlphanumeric || $0 == .underscore || $0 == .dot || $0 == .hyphen
+        }
         position = afterBlanks(word.endIndex)
         return word.string
     }

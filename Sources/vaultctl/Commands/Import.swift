@@ -8,8 +8,8 @@ import VaultSystem
 struct Import: Command {
     let name = "import"
 
-    /// A pipe can be read only once, so what comes through one is held in memory.
-    private static let pipeLimit = 1 << 30
+    /// A large value is encrypted on several threads, each with a stack and buffers of its own.
+    private static let largeValueFootprint = 32 << 20
 
     private let format = Option(
         "format", value: "F", choices: ImportFormat.allCases.map(\.rawValue),
@@ -59,23 +59,29 @@ struct Import: Command {
         // The input comes before the credential, since whatever feeds the pipe may be asking on the terminal too.
         let (plan, isOnDisk) = try read(path, format: format, encoding: arguments[encoding], stem: stem, in: context)
         let importer = Importer(try vault.account(accountName), overwrites: arguments.has(overwrite))
-        var report = ImportReport(plan.format, isDryRun: arguments.has(dryRun), console: context.console)
+        var report = ImportReport(
+            plan.format, isDryRun: arguments.has(dryRun), console: context.console,
+            listing: Spool(in: try context.vaultPath()))
 
         func feed(_ intake: Importer.Intake) throws {
             let progress = context.console.progress
             progress?.begin("importing", total: plan.count)
             report.notes = try plan.forEach { name, record in
                 let entry = try Self.entry(name, record)
-                report.count(try intake(entry), of: name)
+                try report.count(intake(entry), of: name)
                 progress?.advance(by: 1)
             }
+            try Memory.require(report.footprint)
         }
         if arguments.has(dryRun) {
             try importer.rehearse(feed)
         } else {
             if plan.largestValue > Value.inlineLimit {
                 context.console.progress?.begin("encrypting", total: nil)
-                try plan.forEach { try importer.prepare(Self.entry($0, $1, observedIn: context.environment)) }
+                try plan.forEach { name, record in
+                    if record.size > Value.inlineLimit { try Memory.require(Self.largeValueFootprint) }
+                    try importer.prepare(Self.entry(name, record, observedIn: context.environment))
+                }
             }
             try importer.commit { intake in
                 try feed(intake)
@@ -102,30 +108,24 @@ struct Import: Command {
                     gpgEnvironment: Credentials.childEnvironment)
                 return (plan, true)
             }
-            let open = try Self.reopener(channel, at: path)
-            let plan = try ImportPlan(open: open, fileName: path, format: format, encoding: encoding, prefix: stem)
+            let open = try Self.reopener(channel, at: path, scratch: context.vaultPath())
+            let plan = try ImportPlan(
+                open: open, fileName: path, format: format, encoding: encoding, prefix: stem,
+                scratch: context.vaultPath())
             return (plan, channel.size != nil)
         } catch let error as VaultError {
             throw error.about(channel?.name ?? path.quoted)
         }
     }
 
-    /// A way to read `channel` from its start, any number of times.
-    private static func reopener(_ channel: Channel, at path: String) throws -> () throws -> any ByteSource {
+    /// A way to read `channel` from its start, any number of times. A pipe can be read only once, so it is set aside.
+    private static func reopener(_ channel: Channel, at path: String, scratch: String) throws -> () throws ->
+        any ByteSource
+    {
         if channel.size != nil, path != "-", Channel.inheritedDescriptor(path) == nil {
             return { try Channel.reading(path) }
         }
-        // Pieces, because one array would be copied each time that it grew.
-        var pieces: [Bytes] = []
-        var size = 0
-        repeat {
-            pieces.append(try channel.read(upTo: 4 << 20))
-            size += pieces[pieces.count - 1].count
-            guard size <= pipeLimit else {
-                throw VaultError(.usage, "a pipe can bring at most 1 GiB", remedy: "split it, or name a file")
-            }
-        } while pieces[pieces.count - 1].count == 4 << 20
-        return { pieces.reversed().reduce(MemorySource([])) { MemorySource($1, then: $0) } }
+        return try Spool(channel, in: scratch).open
     }
 
     private static func entry(_ name: String, _ record: Record, observedIn environment: Environment? = nil) throws

@@ -13,26 +13,34 @@ struct ImportReport {
     private let console: Console
     private var counts: [Importer.Outcome: Int] = [:]
     private var conflicts: [String] = []
-    /// A dry run's entry for each item, ready to print, which takes far less memory than the `JSON` would.
-    private var listing = Bytes()
+    /// A dry run's entry for each item, ready to print. It is held back in case the run fails.
+    private let listing: Spool
 
-    init(_ format: ImportFormat, isDryRun: Bool, console: Console) {
+    init(_ format: ImportFormat, isDryRun: Bool, console: Console, listing: Spool) {
         self.format = format
         self.isDryRun = isDryRun
         self.console = console
+        self.listing = listing
     }
 
     var hasConflicts: Bool { !conflicts.isEmpty }
 
-    mutating func count(_ outcome: Importer.Outcome, of name: String) {
+    /// How much memory `print` may take. By then it is too late to fail.
+    var footprint: Int {
+        guard console.isJSON else { return 0 }
+        return [notes.renamed, notes.skipped, notes.warnings].lazy.flatMap(\.kept)
+            .reduce(0) { $0 + 512 + 6 * $1.description.utf8.count }
+    }
+
+    mutating func count(_ outcome: Importer.Outcome, of name: String) throws {
         counts[outcome, default: 0] += 1
         if outcome == .conflict, conflicts.count < Self.conflictsShown { conflicts.append(name) }
         guard isDryRun else { return }
         if console.isJSON {
-            if !listing.isEmpty { listing += ",".utf8 }
-            listing += (["name": JSON(name), "outcome": JSON(outcome.rawValue)] as JSON).encoded
+            if listing.count > 0 { try listing.write(",") }
+            try listing.write((["name": JSON(name), "outcome": JSON(outcome.rawValue)] as JSON).encoded)
         } else {
-            listing += "\(outcome.rawValue.padded(to: 11))\(name.printable)\n".utf8
+            try listing.write("\(outcome.rawValue.padded(to: 11))\(name.printable)\n")
         }
     }
 
@@ -50,10 +58,11 @@ struct ImportReport {
         console.clearProgress()
         if console.isJSON {
             let summary = json(isPlaintext: plaintextSource != nil && !notes.holdsCiphertext).encoded
-            let items = isDryRun ? #","items":["#.bytes + listing + "]".utf8 : []
-            return try Channel.standardOutput.write(summary.dropLast() + items + "}\n".utf8)
+            try Channel.standardOutput.write(summary.dropLast() + (isDryRun ? #","items":["# : "").utf8)
+            try listing.open().copy(to: Channel.standardOutput)
+            return try Channel.standardOutput.write(isDryRun ? "]}\n" : "}\n")
         }
-        try Channel.standardOutput.write(listing)
+        try listing.open().copy(to: Channel.standardOutput)
         // Not even --quiet may hide that something was in doubt, or left behind.
         tell(notes.warnings, through: console.detail, noun: "warnings") { "warning: \($0)" }
         tell(notes.renamed, through: console.note, noun: "renamed") { "\($0.place): named \($0.text.quoted)" }

@@ -20,6 +20,7 @@ struct CSVDialect {
 
     /// Excel's limit on columns.
     static let columnLimit = 16_384
+    private static let usualColumnCount = 12
 
     let separator: UInt8
     /// LF, with any CRs before it, or else CR alone.
@@ -45,6 +46,7 @@ struct CSVDialect {
     /// Reads the row that starts at `start`. `isFinal` says that nothing follows `bytes`.
     func row(in bytes: Bytes, at start: Int, isFinal: Bool) -> Outcome {
         var row = Row()
+        row.cells.reserveCapacity(Self.usualColumnCount)
         var index = start
         let count = bytes.count
         while true {

@@ -1,4 +1,5 @@
 import VaultBasics
+import VaultSystem
 
 /// The rows of CSV text, read a buffer at a time.
 struct CSVRows {
@@ -52,6 +53,7 @@ struct CSVRows {
                 .line(line), "a row is longer than 16 MiB", remedy: "look there for a quote that is never closed")
         }
         let wanted = min(max(buffer.count, 64 << 10), Self.rowLimit - buffer.count)
+        try Memory.require(8 * (buffer.count + wanted))
         let more = try source.read(upTo: wanted)
         buffer += more
         isFinal = more.count < wanted

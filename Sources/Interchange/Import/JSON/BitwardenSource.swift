@@ -1,4 +1,5 @@
 import VaultBasics
+import VaultSystem
 
 /// Bitwarden's unencrypted JSON export, of a person or of an organization.
 struct BitwardenSource: RecordSource {
@@ -10,61 +11,69 @@ struct BitwardenSource: RecordSource {
     /// Members that do not become fields: those that name the item, or that mean something only to Bitwarden's server.
     private static let omittedMembers: Set = ["name", "type", "id", "organizationId", "folderId", "collectionIds"]
 
-    private let items: [JSON]
+    private let items: JSONNode
     /// Whether vaultctl wrote the file. Its names are then exact, and "login" only stands for an item with no type.
     private let isOurs: Bool
     /// The names of folders and collections, by id.
     private var folders: [String: String] = [:]
 
     /// Other managers write `items` and `folders` too, so an item must also have one of Bitwarden's numbered types.
-    static func recognizes(_ document: JSON) -> Bool {
-        let hasFlag = document["encrypted"]?.bool != nil
-        let hasFolders = document["folders"]?.elements != nil || document["collections"]?.elements != nil
-        let hasItems = document["items"]?.elements.map { items in
-            items.isEmpty && hasFlag
-                || items.contains { item in type(of: item).map { hasFlag || item[$0.member] != nil } ?? false }
-                || hasFlag && items.contains { $0["type"]?.int != nil && $0["name"] != nil }
-        }
-        return hasItems == true && (hasFlag || hasFolders)
-            || document["encrypted"]?.bool == true && document["encKeyValidation_DO_NOT_EDIT"] != nil
-            || document["passwordProtected"]?.bool == true && document["data"] != nil
+    static func recognizes(_ document: JSONNode) throws -> Bool {
+        let isEncrypted = try document["encrypted"]?.bool
+        if try isEncrypted == true && document["encKeyValidation_DO_NOT_EDIT"] != nil { return true }
+        if try document["passwordProtected"]?.bool == true && document["data"] != nil { return true }
+        let hasFlag = isEncrypted != nil
+        guard let items = try document["items"]?.list,
+            try hasFlag || (document["folders"]?.list ?? document["collections"]?.list) != nil
+        else { return false }
+        return try hasFlag && items.isEmpty
+            || items.contains { _, item in
+                let number = try item["type"]?.scalar()
+                if let type = type(numbered: number) { return try hasFlag || item[type.member] != nil }
+                return try hasFlag && number?.int != nil && item["name"] != nil
+            }
     }
 
     /// A script that rewrote the file may have spelled the number as `"1"` or `1.0`.
-    private static func type(of item: JSON) -> (name: String, member: String)? {
-        item["type"]?.text.flatMap(Double.init).flatMap(Int.init(exactly:)).flatMap { types[$0] }
+    private static func type(numbered number: JSON?) -> (name: String, member: String)? {
+        number?.text.flatMap(Double.init).flatMap(Int.init(exactly:)).flatMap { types[$0] }
     }
 
-    init(_ document: JSON) throws {
-        let isProtected = document["passwordProtected"]?.bool == true
-        guard !isProtected, document["encrypted"]?.bool != true else {
+    init(_ document: JSONNode) throws {
+        let isProtected = try document["passwordProtected"]?.bool == true
+        guard !isProtected, try document["encrypted"]?.bool != true else {
             throw VaultError(
                 .usage, "this is Bitwarden's \(isProtected ? "password-protected" : "encrypted") export",
                 remedy: "use its plain one, as in `bw export --format json --raw | vaultctl import -`")
         }
-        guard let items = document["items"]?.elements else {
+        guard let items = try document["items"]?.list else {
             throw VaultError(
                 .usage, "this has no list of items, as Bitwarden's export does", remedy: "try --format json")
         }
-        (self.items, isOurs) = (items, document[OwnExport.bitwardenMark.key] == OwnExport.bitwardenMark.value)
-        for folder in ["folders", "collections"].flatMap({ document[$0]?.elements ?? [] }) {
-            if let id = folder["id"]?.text { folders[id] = folder["name"]?.text?.withoutControls(limit: 1024) }
+        self.items = items
+        isOurs = try document[OwnExport.bitwardenMark.key]?.scalar() == OwnExport.bitwardenMark.value
+        for key in ["folders", "collections"] {
+            try document[key]?.list?.forEach { _, node in
+                guard case let folder = try node.parsed(), let id = folder["id"]?.text else { return }
+                try Memory.require(forElementOf: 32, count: folders.count, capacity: folders.capacity)
+                folders[id] = folder["name"]?.text?.withoutControls(limit: 1024)
+            }
         }
     }
 
     func forEach(noting notes: ImportNotices, _ each: (Record) throws -> Void) throws {
-        for (index, item) in items.enumerated() {
+        var count = 0
+        try items.forEach { _, node in
+            count += 1
+            let item = try node.parsed()
             let title = item["name"]?.text ?? ""
-            var record = Record(.entry(index + 1), title: isOurs ? title : title.trimmed)
-            guard item != .null else {
-                notes.skipped.add(record.place, "it is null")
-                continue
-            }
+            var record = Record(.entry(count), title: isOurs ? title : title.trimmed)
+            guard item != .null else { return notes.skipped.add(record.place, "it is null") }
             let ids = [item["folderId"] ?? .null] + (item["collectionIds"]?.elements ?? [])
             let folderNames = ids.compactMap { $0.text.flatMap { folders[$0] } }
             record.folder = folderNames.first ?? ""
             for folder in folderNames.dropFirst() { try record.add("collection", folder) }
-            if let (type, key) = Self.type(of: item) {
+            if let (type, key) = Self.type(numbered: item["type"]) {
                 try addTypeData(item[key]?.members ?? [], of: type, to: &record)
                 try addRest(of: item, except: item[key]?.members == nil ? nil : key, to: &record)
             } else {

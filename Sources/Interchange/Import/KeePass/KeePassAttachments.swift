@@ -27,6 +27,7 @@ final class KeePassAttachments {
             return nil
         }
         let place = InputLocation.line(data.line)
+        try Memory.require(4 * data.text.utf8.count)
         var bytes = try Base64.attachment(data.text, at: place)
         if KeePassSource.isTrue(data.attribute("Compressed")), !bytes.isEmpty {
             bytes = try unpacked[data.text] ?? gunzip(bytes, at: place)
@@ -49,6 +50,7 @@ final class KeePassAttachments {
             while bytes.count <= room {
                 if pending.isEmpty { gzip.endInput() }
                 guard let more = try gzip.exchange(&pending) else { break }
+                try Memory.require(2 * (bytes.count + more.count))
                 bytes += more
             }
         } catch is Filter.Failure {

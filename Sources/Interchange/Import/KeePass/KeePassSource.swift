@@ -4,52 +4,20 @@ import XMLTree
 
 /// The XML that KeePass 2 and KeePassXC export. Each group below the root is a folder.
 struct KeePassSource: RecordSource {
-    private static let sizeLimit = 128 << 20
-    /// An entry has about 50 elements, and as many again for each version in its history.
-    private static let elementLimit = 5_000_000
     private static let standardKeys: [String: ColumnRole] = [
         "Title": .title, "Password": .password, "UserName": .username, "URL": .url, "Notes": .notes,
     ]
 
-    private let groups: [XML]
+    private let file: KeePassFile
     private let recycleBin: String?
     private let attachments: KeePassAttachments
 
-    init(_ input: TextInput) throws {
-        try XML.loadParser(toRead: "KeePass's XML")
-        let file = try Self.parse(input.whole(limit: Self.sizeLimit, format: "an XML file"))
-        guard file.name == "KeePassFile" else {
-            throw VaultError(
-                .usage, "this is XML, but not the export of KeePass 2 or KeePassXC",
-                remedy: "export it as CSV; for a KeePass 1 or KeePassX database, open it in KeePassXC first")
-        }
-        try Self.check(file)
-        groups = file.all("Root").flatMap { $0.all("Group") }
+    init(_ file: KeePassFile) {
+        self.file = file
         // A database that has never had a recycle bin names the group whose id is all zeros.
-        let bin = file.first("Meta")?["RecycleBinUUID"]?.trimmed
+        let bin = file.meta?["RecycleBinUUID"]?.trimmed
         recycleBin = bin == "" || bin == "AAAAAAAAAAAAAAAAAAAAAA==" ? nil : bin
-        attachments = KeePassAttachments(file.first("Meta")?.first("Binaries"))
-    }
-
-    private static func parse(_ text: Bytes) throws -> XML {
-        do { return try XML(parsing: text, depthLimit: JSON.depthLimit, elementLimit: elementLimit) } catch {
-            throw VaultError.malformed(
-                .line(error.line), error.problem, remedy: "export it again, as in `keepassxc-cli export FILE`")
-        }
-    }
-
-    /// Refuses too many combining marks, and values that are still encrypted as they are inside a database.
-    private static func check(_ element: XML) throws {
-        let place = InputLocation.line(element.line)
-        for text in [element.name, element.text] + element.attributes.flatMap({ [$0.name, $0.value] }) {
-            try text.checkCombiningMarks(at: place)
-        }
-        guard !isTrue(element.attribute("Protected")) || element.text.isEmpty else {
-            throw VaultError.malformed(
-                place, "a value is still encrypted, so this is the inside of a database and not an export",
-                remedy: "export it, as in `keepassxc-cli export FILE | vaultctl import -`")
-        }
-        try element.children.forEach(check)
+        attachments = KeePassAttachments(file.meta?.first("Binaries"))
     }
 
     static func isTrue(_ text: String?) -> Bool { text?.trimmed.lowercased() == "true" }
@@ -59,24 +27,19 @@ struct KeePassSource: RecordSource {
             let output = EntryOutput(noting: notes, each)
             var versions = 0
             attachments.startReading()
-            func walk(_ group: XML, folders: [String], isTrashed: Bool) throws {
-                let isTrashed = isTrashed || recycleBin != nil && group["UUID"]?.trimmed == recycleBin
-                if !isTrashed, group["Notes"]?.isEmpty == false {
-                    notes.skipped.add(.line(group.line), "the notes of the group \((group["Name"] ?? "").quoted)")
+            func walk(_ group: KeePassFile.Group, folders: [String], isTrashed: Bool) throws {
+                let isTrashed = isTrashed || recycleBin != nil && group.id == recycleBin
+                if !isTrashed, group.hasNotes {
+                    notes.skipped.add(.line(group.line), "the notes of the group \(group.name.quoted)")
                 }
-                for element in group.all("Entry") {
-                    if isTrashed {
-                        output.countTrashed()
-                        continue
-                    }
+                try file.forEachEntry(of: group) { element in
+                    if isTrashed { return output.countTrashed() }
                     versions += element.first("History")?.all("Entry").count ?? 0
                     try output.write(entry(element, in: folders, noting: notes))
                 }
-                for child in group.all("Group") {
-                    try walk(child, folders: folders + [child["Name"] ?? ""], isTrashed: isTrashed)
-                }
+                for child in group.groups { try walk(child, folders: folders + [child.name], isTrashed: isTrashed) }
             }
-            for group in groups { try walk(group, folders: [], isTrashed: false) }
+            for group in file.groups { try walk(group, folders: [], isTrashed: false) }
             output.finish(attachments: "`keepassxc-cli attachment-export` writes one, and `vaultctl put` stores it")
             guard versions > 0 else { return }
             notes.skipped.add(

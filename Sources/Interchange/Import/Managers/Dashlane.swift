@@ -4,14 +4,13 @@ import VaultBasics
 enum Dashlane: ManagerJSON {
     private static let logins = "AUTHENTIFIANT"
 
-    static func recognizes(_ document: JSON) -> Bool { document[logins]?.elements != nil }
+    static func recognizes(_ document: JSONNode) throws -> Bool { try document[logins]?.list != nil }
 
-    static func read(_ document: inout UnreadMembers, into output: EntryOutput) throws {
-        let lists = document.rest.filter { $0.value.elements != nil }
-        document = UnreadMembers(.object(document.rest.filter { $0.value.elements == nil }))
-        for list in lists {
+    static func read(_ document: inout UnreadNodes, into output: EntryOutput) throws {
+        defer { document.rest.removeAll(where: \.node.isList) }
+        for list in document.rest where list.node.isList {
             let type = list.key == logins ? "login" : list.key.withoutControls(limit: Record.keyLimit).lowercased()
-            try output.write(list.value.elements ?? []) { item, entry in
+            try output.write(list.node) { item, entry in
                 read(&item, type: type, into: &entry)
                 return true
             }

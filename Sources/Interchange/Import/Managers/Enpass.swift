@@ -1,20 +1,23 @@
 import VaultBasics
 import VaultCrypto
+import VaultSystem
 
 /// Enpass's JSON, which holds its attachments too, and the rows of its CSV.
 enum Enpass: ManagerJSON {
     private typealias Folders = [String: (title: String, parent: String)]
 
-    static func recognizes(_ document: JSON) -> Bool {
-        document["items"]?.elements?.contains {
-            $0["template_type"] != nil && $0["category"] != nil && $0["title"] != nil
+    static func recognizes(_ document: JSONNode) throws -> Bool {
+        try document["items"]?.list?.contains { _, item in
+            try item["template_type"] != nil && item["category"] != nil && item["title"] != nil
         } ?? false
     }
 
-    static func read(_ document: inout UnreadMembers, into output: EntryOutput) throws {
+    static func read(_ document: inout UnreadNodes, into output: EntryOutput) throws {
         var folders = Folders()
-        for var folder in document.objects("folders") {
-            guard let id = folder.text("uuid"), !id.isEmpty else { continue }
+        try document.list("folders")?.forEach { _, node in
+            var folder = UnreadMembers(try node.parsed())
+            guard let id = folder.text("uuid"), !id.isEmpty else { return }
+            try Memory.require(forElementOf: 48, count: folders.count, capacity: folders.capacity)
             folders[id] = (folder.text("title") ?? "", folder.text("parent_uuid") ?? "")
         }
         document.drop("custom_icons")

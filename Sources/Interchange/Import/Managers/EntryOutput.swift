@@ -11,8 +11,14 @@ final class EntryOutput {
     }
 
     /// Reads each object of `list` as an entry. `fill` returns false for one that is in the trash.
-    func write(_ list: [JSON], _ fill: (inout UnreadMembers, inout ManagerEntry) throws -> Bool) throws {
-        for json in list {
+    ///
+    /// An object whose only member is `wrapper` stands for that member.
+    func write(
+        _ list: JSONNode?, wrapper: String? = nil, _ fill: (inout UnreadMembers, inout ManagerEntry) throws -> Bool
+    ) throws {
+        try list?.forEach { _, node in
+            var json = try node.parsed()
+            if let wrapper, json.members?.count == 1 { json = json[wrapper] ?? json }
             count += 1
             var (item, entry) = (UnreadMembers(json), ManagerEntry(.entry(count)))
             if json.members == nil {
@@ -49,8 +55,8 @@ final class EntryOutput {
     func countTrashed() { trashed += 1 }
 
     /// Reports the members of a document or a vault that no reader took.
-    func skipRest(of object: UnreadMembers) {
-        for member in object.rest where member.value.text?.isEmpty == false {
+    func skipRest(of object: UnreadNodes) throws {
+        for member in object.rest where try !member.node.isEmpty {
             notes.skipped.add(.whole, "\(member.key.quoted), which is not a list of entries")
         }
     }

@@ -8,13 +8,13 @@ enum Keeper: ManagerJSON {
     /// A row that ends before the password's cell is not an entry.
     static let leastCells = 4
 
-    static func recognizes(_ document: JSON) -> Bool {
-        guard let records = document["records"]?.elements else { return false }
-        return document["shared_folders"] != nil
-            || records.contains { $0["title"] != nil && ($0["$type"] != nil || $0["login_url"] != nil) }
+    static func recognizes(_ document: JSONNode) throws -> Bool {
+        guard let records = try document["records"]?.list else { return false }
+        return try document["shared_folders"] != nil
+            || records.contains { try $1["title"] != nil && ($1["$type"] != nil || $1["login_url"] != nil) }
     }
 
-    static func read(_ document: inout UnreadMembers, into output: EntryOutput) throws {
+    static func read(_ document: inout UnreadNodes, into output: EntryOutput) throws {
         // This lists who may use each shared folder. The records name their folders themselves.
         document.drop("shared_folders")
         try output.write(document.list("records")) { item, entry in

@@ -6,10 +6,10 @@ protocol ManagerJSON {
     static var attachmentRemedy: String { get }
 
     /// Whether `document` has marks that only this manager writes.
-    static func recognizes(_ document: JSON) -> Bool
+    static func recognizes(_ document: JSONNode) throws -> Bool
 
     /// Writes each entry, and takes from `document` whatever it has dealt with.
-    static func read(_ document: inout UnreadMembers, into output: EntryOutput) throws
+    static func read(_ document: inout UnreadNodes, into output: EntryOutput) throws
 }
 
 extension ManagerJSON {
@@ -19,14 +19,14 @@ extension ManagerJSON {
 /// A JSON document with the reader that it needs.
 struct ManagerJSONSource: RecordSource {
     let reader: any ManagerJSON.Type
-    let document: JSON
+    let document: JSONNode
 
     func forEach(noting notes: ImportNotices, _ each: (Record) throws -> Void) throws {
         try withoutActuallyEscaping(each) { each in
             let output = EntryOutput(noting: notes, each)
-            var members = UnreadMembers(document)
+            var members = try UnreadNodes(document)
             try reader.read(&members, into: output)
-            output.skipRest(of: members)
+            try output.skipRest(of: members)
             output.finish(attachments: reader.attachmentRemedy)
         }
     }

@@ -14,25 +14,28 @@ enum OnePassword: ManagerJSON {
     /// The id of the field that holds the main secret, where it is not `password`.
     private static let secretIDs = ["109": "wireless_password", "111": "pop_password", "112": "credential"]
 
-    static func recognizes(_ document: JSON) -> Bool {
-        document["accounts"]?.elements?.contains { $0["attrs"] != nil && $0["vaults"]?.elements != nil } ?? false
+    static func recognizes(_ document: JSONNode) throws -> Bool {
+        try document["accounts"]?.list?.contains { try $1["attrs"] != nil && $1["vaults"]?.list != nil } ?? false
     }
 
-    static func read(_ document: inout UnreadMembers, into output: EntryOutput) throws {
-        let accounts = document.objects("accounts")
-        for var account in accounts {
-            let accountName = account.take("attrs")?["accountName"]?.text ?? ""
-            for var vault in account.objects("vaults") {
-                let folders = [accounts.count > 1 ? accountName : "", vault.take("attrs")?["name"]?.text ?? ""]
+    static func read(_ document: inout UnreadNodes, into output: EntryOutput) throws {
+        guard let accounts = document.list("accounts") else { return }
+        var count = 0
+        try accounts.forEach { _, _ in count += 1 }
+        try accounts.forEach { _, node in
+            var account = try UnreadNodes(node)
+            let accountName = try account.take("attrs")?["accountName"]?.parsed().text ?? ""
+            try account.list("vaults")?.forEach { _, node in
+                var vault = try UnreadNodes(node)
+                let folders = [count > 1 ? accountName : "", try vault.take("attrs")?["name"]?.parsed().text ?? ""]
                 // Early exports wrap each item in another object.
-                let items = vault.list("items").map { $0.members?.count == 1 ? $0["item"] ?? $0 : $0 }
-                try output.write(items) { item, entry in
+                try output.write(vault.list("items"), wrapper: "item") { item, entry in
                     entry.folders = folders
                     return read(&item, into: &entry)
                 }
-                output.skipRest(of: vault)
+                try output.skipRest(of: vault)
             }
-            output.skipRest(of: account)
+            try output.skipRest(of: account)
         }
     }
 

@@ -6,26 +6,27 @@ enum ProtonPass: ManagerJSON {
 
     private static let trashedState = 2
 
-    static func recognizes(_ document: JSON) -> Bool {
-        document["vaults"]?.members?.contains { vault in
-            vault.value["items"]?.elements.map { items in
-                document["userId"] != nil || items.contains { $0["data"]?["metadata"] != nil }
-            } ?? false
-        } ?? false
+    static func recognizes(_ document: JSONNode) throws -> Bool {
+        guard let vaults = try document["vaults"], vaults.isObject else { return false }
+        let hasUser = try document["userId"] != nil
+        return try vaults.contains { _, vault in
+            guard let items = try vault["items"]?.list else { return false }
+            return try hasUser || items.contains { try $1["data"]?["metadata"] != nil }
+        }
     }
 
-    static func read(_ document: inout UnreadMembers, into output: EntryOutput) throws {
+    static func read(_ document: inout UnreadNodes, into output: EntryOutput) throws {
         // `encrypted` says how the file was packed, and stays true once gpg has decrypted it.
         document.drop("version", "userId", "encrypted")
-        for member in document.object("vaults").rest {
-            var vault = UnreadMembers(member.value)
-            let name = vault.text("name") ?? ""
+        try document.take("vaults", if: \.isObject)?.forEach { _, node in
+            var vault = try UnreadNodes(node)
+            let name = try vault.text("name") ?? ""
             try output.write(vault.list("items")) { item, entry in
                 entry.folders = [name]
                 return read(&item, into: &entry)
             }
             vault.drop("description", "display")
-            output.skipRest(of: vault)
+            try output.skipRest(of: vault)
         }
     }
 

@@ -48,7 +48,11 @@ package struct FileTree {
             throw VaultError.malformed(
                 .file(stem), "directories nest more than \(Self.depthLimit) deep", remedy: "import that part by itself")
         }
-        for entry in try directory.entries().sorted(by: { $0.precedes($1) }) {
+        // The size of a directory is about that of the names in it, which take several times as much as strings.
+        try Memory.require(8 * (directory.status(of: ".")?.size ?? 0))
+        var entries = try directory.entries()
+        entries.sort { $0.precedes($1) }
+        for entry in entries {
             let name = stem + entry
             let skip = { notes.skipped.add(.file(name), $0 as String) }
             guard let status = try directory.status(of: entry) else {

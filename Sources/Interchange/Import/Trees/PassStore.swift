@@ -38,6 +38,8 @@ struct PassStore: RecordSource {
             let record = entry?.record(replacing: whole)
             let warning = record == nil ? "it is a file rather than a password, and was kept whole" : entry?.warning
             if let warning { found.warnings.add(place, warning) }
+            try Memory.require(
+                forElementOf: MemoryLayout<Record>.stride, count: records.count, capacity: records.capacity)
             records.append(record ?? whole)
         }
     }
@@ -53,9 +55,14 @@ struct PassStore: RecordSource {
     {
         do {
             // Standard input is how gpg finds the terminal to ask on.
-            return try CommandOutput(command, name: "gpg", environment: environment, sharingInput: true)
-                .read(upTo: limit + 1)
-        } catch let error as VaultError {
+            let output = try CommandOutput(command, name: "gpg", environment: environment, sharingInput: true)
+            var size = 0
+            // An entry is split into lines, each of which takes memory of its own.
+            return try ObservedSource(output) {
+                size += $0
+                try Memory.require(4096 + 16 * size)
+            }.read(upTo: limit + 1)
+        } catch let error as VaultError where !error.isLackOfMemory {
             throw error.about(place.description)
                 .advising(error.isAbsence ? "install gnupg" : "check that `pass show` can read it; nothing was changed")
         }
