@@ -108,9 +108,7 @@ final class JSONText {
                 remedy: "take it out, and store it with `vaultctl put`")
         }
         let bytes = try spool.read(range.lowerBound..<min(range.upperBound + 1, spool.count))
-        // Text is copied several times on its way into the vault, and each part of a value takes memory of its own.
-        let parts = bytes.count < 4096 ? 0 : bytes.count { $0 == UInt8(ascii: ",") || $0 | 0x20 == UInt8(ascii: "{") }
-        try Memory.require(8 * bytes.count + 256 * parts)
+        try Memory.require(toParse: bytes)
         return bytes
     }
 

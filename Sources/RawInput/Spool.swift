@@ -70,9 +70,9 @@ package final class Spool: ByteSink {
     package func reader(at offset: inout Int) throws -> BinaryReader {
         let size = try read(offset..<offset + 4).reduce(0) { $0 << 8 | Int($1) }
         offset += 4 + size
-        // What is decoded from a record is copied several times on its way into the vault.
-        try Memory.require(8 * size)
-        return BinaryReader(try read(offset - size..<offset), of: "a scratch file")
+        let record = try read(offset - size..<offset)
+        try Memory.require(toParse: record)
+        return BinaryReader(record, of: "a scratch file")
     }
 
     func block(_ number: Int) throws -> Bytes {

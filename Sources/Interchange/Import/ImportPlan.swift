@@ -68,10 +68,10 @@ package struct ImportPlan {
         )
     }
 
-    /// Throws if no entry may follow `count` others.
-    static func checkRoom(after count: Int) throws {
+    /// Throws if there are too many `things` for one more. The limit on entries holds for all that a reader lists.
+    static func checkRoom(after count: Int, _ things: String = "entries") throws {
         guard count >= entryLimit else { return }
-        throw VaultError(.usage, "an import can have at most 10,000,000 entries", remedy: "split it")
+        throw VaultError(.usage, "an import can have at most 10,000,000 \(things)", remedy: "split it")
     }
 
     package var count: Int { naming.count }

@@ -37,11 +37,8 @@ package struct Record {
         }
     }
 
-    /// How much memory it may take to store the entry: copies of its value and fields, and pages of the database.
-    var footprint: Int {
-        guard case .bytes(let bytes) = content else { return 256 << 10 }
-        return 16 << 10 + 8 * (min(bytes.count, 64 << 10) + fieldsSize)
-    }
+    /// How much memory it may take to store the entry: copies of its value and fields, and a page of the database.
+    var footprint: Int { 4096 + 8 * (min(size, 64 << 10) + fieldsSize) }
 
     package func open() throws -> any ByteSource {
         switch content {
@@ -58,7 +55,7 @@ package struct Record {
     mutating func add(_ key: String, _ value: String) throws {
         let stem = key.isEmpty ? "field" : key.withoutControls(limit: Self.keyLimit)
         var (free, number) = (stem, 1)
-        if fields.isEmpty { fields.reserveCapacity(Self.usualFieldCount) }
+        if fields.isEmpty { fields = Dictionary(minimumCapacity: Self.usualFieldCount) }
         while fields[free] != nil {
             number += 1
             free = "\(stem)-\(number)"

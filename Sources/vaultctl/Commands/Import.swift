@@ -8,8 +8,8 @@ import VaultSystem
 struct Import: Command {
     let name = "import"
 
-    /// A large value is encrypted on several threads, each with a stack and buffers of its own.
-    private static let largeValueFootprint = 32 << 20
+    /// A large value is encrypted on up to 8 threads, each with a stack and buffers of its own.
+    private static let largeValueFootprint = min(WorkerThread.processorCount, 8) * 10 << 20
 
     private let format = Option(
         "format", value: "F", choices: ImportFormat.allCases.map(\.rawValue),
@@ -78,10 +78,7 @@ struct Import: Command {
         } else {
             if plan.largestValue > Value.inlineLimit {
                 context.console.progress?.begin("encrypting", total: nil)
-                try plan.forEach { name, record in
-                    if record.size > Value.inlineLimit { try Memory.require(Self.largeValueFootprint) }
-                    try importer.prepare(Self.entry(name, record, observedIn: context.environment))
-                }
+                try plan.forEach { try importer.prepare(Self.entry($0, $1, observedIn: context.environment)) }
             }
             try importer.commit { intake in
                 try feed(intake)
@@ -131,6 +128,7 @@ struct Import: Command {
     private static func entry(_ name: String, _ record: Record, observedIn environment: Environment? = nil) throws
         -> Importer.Entry
     {
+        if record.size > Value.inlineLimit { try Memory.require(largeValueFootprint) }
         var fields = Fields()
         for (key, value) in record.fields { try fields.set(key, to: value) }
         return Importer.Entry(name: try ItemName(name), fields: fields, size: record.size) {

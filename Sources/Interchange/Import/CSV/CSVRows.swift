@@ -53,9 +53,11 @@ struct CSVRows {
                 .line(line), "a row is longer than 16 MiB", remedy: "look there for a quote that is never closed")
         }
         let wanted = min(max(buffer.count, 64 << 10), Self.rowLimit - buffer.count)
-        try Memory.require(8 * (buffer.count + wanted))
+        try Memory.require(4 * (buffer.count + wanted))
         let more = try source.read(upTo: wanted)
         buffer += more
+        // The buffer grows this large only for a long row.
+        if buffer.count > 80 << 10 { try Memory.require(toParse: buffer[...]) }
         isFinal = more.count < wanted
     }
 }

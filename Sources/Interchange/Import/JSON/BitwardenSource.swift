@@ -55,6 +55,7 @@ struct BitwardenSource: RecordSource {
         for key in ["folders", "collections"] {
             try document[key]?.list?.forEach { _, node in
                 guard case let folder = try node.parsed(), let id = folder["id"]?.text else { return }
+                try ImportPlan.checkRoom(after: folders.count, "folders")
                 try Memory.require(forElementOf: 32, count: folders.count, capacity: folders.capacity)
                 folders[id] = folder["name"]?.text?.withoutControls(limit: 1024)
             }
@@ -87,14 +88,16 @@ struct BitwardenSource: RecordSource {
     private func addTypeData(_ members: [JSON.Member], of type: String, to record: inout Record) throws {
         if !isOurs || type != "login" { try record.add("type", type) }
         for member in members {
-            guard let text = member.value.text else { continue }
-            switch (type, member.key, member.value) {
-            case ("login", "password", _), ("ssh-key", "privateKey", _): record.content = .bytes(text.bytes)
-            case ("note", "type", _): break
-            case ("login", "uris", .array(let uris)):
+            if type == "login", member.key == "uris", let uris = member.value.elements {
                 for uri in uris {
                     if let url = (uri["uri"] ?? uri).text { try record.add("url", url) }
                 }
+                continue
+            }
+            guard let text = member.value.text else { continue }
+            switch (type, member.key) {
+            case ("login", "password"), ("ssh-key", "privateKey"): record.content = .bytes(text.bytes)
+            case ("note", "type"): break
             default: if !text.isEmpty { try record.add(member.key, text) }
             }
         }

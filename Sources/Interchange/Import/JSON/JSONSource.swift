@@ -97,7 +97,7 @@ extension JSON {
     /// The text of a string, nil for null or an empty container, and the JSON of anything else.
     var text: String? {
         switch self {
-        case .string(let text): text
+        case .string(let text), .number(let text): text
         case .null, .array([]), .object([]): nil
         default: encoded.string
         }

@@ -24,6 +24,7 @@ final class KeePassFile {
     private let entries: Spool
     /// The groups that have not ended yet, after one that stands for `Root`. Each is added once it has something in it.
     private var open = [Group()]
+    private var groupCount = 0
 
     var groups: [Group] { open[0].groups }
 
@@ -78,6 +79,8 @@ final class KeePassFile {
     }
 
     private func addGroup(_ element: XML, at depth: Int) throws {
+        try ImportPlan.checkRoom(after: groupCount, "groups")
+        groupCount += 1
         var group = open.count > depth + 1 ? open.removeLast() : Group()
         (group.name, group.id, group.line) = (element["Name"] ?? "", element["UUID"]?.trimmed, element.line)
         group.hasNotes = element["Notes"]?.isEmpty == false

@@ -17,6 +17,7 @@ enum Enpass: ManagerJSON {
         try document.list("folders")?.forEach { _, node in
             var folder = UnreadMembers(try node.parsed())
             guard let id = folder.text("uuid"), !id.isEmpty else { return }
+            try ImportPlan.checkRoom(after: folders.count, "folders")
             try Memory.require(forElementOf: 48, count: folders.count, capacity: folders.capacity)
             folders[id] = (folder.text("title") ?? "", folder.text("parent_uuid") ?? "")
         }

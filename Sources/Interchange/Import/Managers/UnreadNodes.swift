@@ -13,6 +13,7 @@ struct UnreadNodes {
             return
         }
         try object.forEach { key, node in
+            try ImportPlan.checkRoom(after: rest.count, "members beside a list of entries")
             try Memory.require(forElementOf: 64, count: rest.count, capacity: rest.capacity)
             try Memory.require(key.utf8.count)
             rest.append((key, node))

@@ -57,11 +57,12 @@ struct PassStore: RecordSource {
             // Standard input is how gpg finds the terminal to ask on.
             let output = try CommandOutput(command, name: "gpg", environment: environment, sharingInput: true)
             var size = 0
-            // An entry is split into lines, each of which takes memory of its own.
-            return try ObservedSource(output) {
+            let text = try ObservedSource(output) {
                 size += $0
-                try Memory.require(4096 + 16 * size)
+                try Memory.require(4 * size)
             }.read(upTo: limit + 1)
+            try Memory.require(toParse: text[...])
+            return text
         } catch let error as VaultError where !error.isLackOfMemory {
             throw error.about(place.description)
                 .advising(error.isAbsence ? "install gnupg" : "check that `pass show` can read it; nothing was changed")
