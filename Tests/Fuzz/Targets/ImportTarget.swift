@@ -18,7 +18,14 @@ struct ImportTarget: FuzzTarget {
         ].map(\.bytes)
     }
 
-    func run(_ input: Bytes) throws { try Self.check(ImportPlan(open: { MemorySource(input) })) }
+    func run(_ input: Bytes) throws {
+        let whole = try? JSON(parsing: input[...])
+        let inParts = try? JSONNode.document(in: Spool(MemorySource(input), in: "/tmp")).parsed()
+        require(
+            inParts == whole || (try? whole?.checkCombiningMarks()) == nil && inParts == nil,
+            "JSON reads alike in parts")
+        try Self.check(ImportPlan(open: { MemorySource(input) }))
+    }
 
     /// What must be true of every format's entries.
     static func check(_ plan: ImportPlan) throws {
