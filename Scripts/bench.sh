@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Times the release binary beside the tools that people would pick instead, and prints the table of
-# docs/performance.md. A whole run takes some minutes, and wants a machine that is doing nothing else.
+# docs/performance.md. A whole run takes over half an hour, and wants a machine that is doing nothing else.
 #
 #   Scripts/bench.sh [--binary PATH] [GROUP...]
 set -euo pipefail
@@ -13,6 +13,8 @@ source "$project/Scripts/released.sh"
 source "$project/Scripts/bench/peers.sh"
 # shellcheck source=Scripts/bench/measure.sh
 source "$project/Scripts/bench/measure.sh"
+# shellcheck source=Scripts/bench/exports.sh
+source "$project/Scripts/bench/exports.sh"
 # shellcheck source=Scripts/bench/rows.sh
 source "$project/Scripts/bench/rows.sh"
 

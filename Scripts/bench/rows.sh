@@ -255,3 +255,17 @@ rows_million() {
     row '`put`, 1,000,000 items' 'itself, 100' at-most 1.2
     rm -r 1000000
 }
+
+# Each format is imported once, so the row has the median time of them all, and the largest peak.
+rows_formats() {
+    local format side
+    for format in "${export_formats[@]}"; do
+        write_export "$format" 1000000 >memory/export
+        vaultctl -q --vault memory/vault init
+        side=$([[ $format == csv ]] && echo theirs || echo ours)
+        sample "$side" "$(weighed "$side" "vaultctl -q --vault memory/vault import memory/export")" --shell none --runs 1
+        (($(vaultctl --vault memory/vault list | wc -l) == 1000000)) || fail "The import of $format left entries out"
+        rm -r memory/*
+    done
+    row "\`import\`, 1,000,000 entries in each of $((${#export_formats[@]} - 1)) formats" 'itself, plain CSV' at-most 2 128
+}
