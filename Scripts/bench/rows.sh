@@ -257,6 +257,7 @@ rows_million() {
 }
 
 # Each format is imported once, so the row has the median time of them all, and the largest peak.
+# shellcheck disable=SC2154 # exports.sh sets the list.
 rows_formats() {
     local format side
     for format in "${export_formats[@]}"; do

@@ -14,7 +14,7 @@ package enum PlaintextFormat: String, CaseIterable, Sendable {
 
 /// A plaintext export. It is built in memory, so that nothing is written if any item is refused.
 package struct PlaintextDocument {
-    /// The size limit is import's, so that every export can be imported again.
+    /// This is the most that any command reads of a dotenv file, so every export can be read again.
     package static let sizeLimit = Dotenv.sizeLimit
 
     private let format: PlaintextFormat

@@ -49,6 +49,19 @@ extension BidirectionalCollection where Element == UInt8 {
 }
 
 extension String {
+    /// The bytes between each `separator` and the next, empty parts included. The standard library's way to split at
+    /// several characters would link in regular expressions, which slows the start of every command.
+    package func parts(between separator: String) -> [Bytes] {
+        var parts: [Bytes] = [[]]
+        for byte in utf8 {
+            parts[parts.count - 1].append(byte)
+            guard parts[parts.count - 1].reversed().starts(with: separator.utf8.reversed()) else { continue }
+            parts[parts.count - 1].removeLast(separator.utf8.count)
+            parts.append([])
+        }
+        return parts
+    }
+
     /// The same as `utf8.contains(where:)`, but several times as fast.
     @inlinable package func hasByte(where matches: (UInt8) -> Bool) -> Bool {
         var text = self

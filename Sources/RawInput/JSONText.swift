@@ -108,7 +108,8 @@ final class JSONText {
                 remedy: "take it out, and store it with `vaultctl put`")
         }
         let bytes = try spool.read(range.lowerBound..<min(range.upperBound + 1, spool.count))
-        try Memory.require(toParse: bytes)
+        // The punctuation in a string starts no part of its own.
+        try bytes.first == .doubleQuote ? Memory.require(8 * bytes.count) : Memory.require(toParse: bytes)
         return bytes
     }
 

@@ -6,12 +6,12 @@ import VaultSystem
 ///
 /// The first MiB stays in memory. The rest goes to a file with no name, sealed under a random key that is never stored.
 package final class Spool: ByteSink {
-    private static let sizeLimit = 8 << 30
     static let blockSize = 16 << 10
     private static let blocksInMemory = 64
 
     package private(set) var count = 0
     private let directory: String
+    private let limit: Int
     private var first: [Bytes] = []
     private var file: SealedBlocks?
     /// The last block, which is not full yet.
@@ -20,17 +20,19 @@ package final class Spool: ByteSink {
     private var recent = [(number: Int, bytes: Bytes)](repeating: (-1, []), count: 8)
 
     /// The file, if one is needed, is made on the disk of `directory`, or else in `TMPDIR`.
-    package init(in directory: String) { self.directory = directory }
+    package init(in directory: String, limit: Int = 8 << 30) { (self.directory, self.limit) = (directory, limit) }
 
     /// Holds all that `source` yields.
-    package convenience init(_ source: any ByteSource, in directory: String) throws {
-        self.init(in: directory)
+    package convenience init(_ source: any ByteSource, in directory: String, limit: Int) throws {
+        self.init(in: directory, limit: limit)
         try source.copy(to: self)
     }
 
     package func write(_ bytes: ArraySlice<UInt8>) throws {
-        guard count + bytes.count <= Self.sizeLimit else {
-            throw VaultError(.usage, "this is too large: at most 8 GiB can be set aside for it", remedy: "split it")
+        guard count + bytes.count <= limit else {
+            throw VaultError(
+                .usage, "this is too large: at most \(limit.asSize) can be set aside for it",
+                remedy: "split it, or name a file in place of a pipe")
         }
         var rest = bytes
         while !rest.isEmpty {
@@ -71,7 +73,7 @@ package final class Spool: ByteSink {
         let size = try read(offset..<offset + 4).reduce(0) { $0 << 8 | Int($1) }
         offset += 4 + size
         let record = try read(offset - size..<offset)
-        try Memory.require(toParse: record)
+        try Memory.require(8 * size)
         return BinaryReader(record, of: "a scratch file")
     }
 

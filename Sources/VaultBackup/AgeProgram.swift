@@ -70,7 +70,7 @@ package enum AgeProgram {
         if Bytes(line.utf8).holds("no identity matched".bytes) { return AgeFailure.noMatch }
         let problem = "`age` says: \(String(line.prefix(300)).printable)"
         if ["plugin", "unknown recipient type", "unknown identity type", "age1pq1"].contains(where: {
-            line.contains($0)
+            Bytes(line.utf8).holds($0.bytes)
         }) {
             return VaultError(
                 .unsupported, problem, remedy: "install the plugin, or for a post-quantum key age 1.3 or later")

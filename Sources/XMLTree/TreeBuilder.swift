@@ -32,7 +32,8 @@ final class TreeBuilder {
     /// Throws unless there is room for what `size` more bytes of the document may bring.
     func prepare(for size: Int) throws {
         guard max(held.bytes, undigested) <= limit.bytes else {
-            throw XML.SyntaxError(line: line(), problem: "over \(limit.bytes.asSize) would be in memory at once")
+            throw XML.SyntaxError(
+                line: line(), problem: "over \(limit.bytes.asSize) would be in memory at once", isTooLarge: true)
         }
         undigested += size
         // Four bytes can be an element. Any list or text may double, and whoever takes an element may copy it.

@@ -6,6 +6,8 @@ package struct XML: Equatable {
     package struct SyntaxError: Error {
         package let line: Int
         package let problem: String
+        /// Whether the document may be sound, and only has too much in it.
+        package var isTooLarge = false
     }
 
     package struct Attribute: Equatable {

@@ -45,14 +45,26 @@ import VaultBasics
     @Test func whatIsSetAsideComesBackAndIsSealedOnTheDisk() throws {
         let sandbox = try Sandbox()
         let text = String(repeating: "hunter2 ", count: 300_000).bytes
-        let spool = try Spool(MemorySource(text), in: sandbox.path("."))
+        let spool = try Spool(MemorySource(text), in: sandbox.path("."), limit: text.count)
         #expect(try spool.open().read(upTo: .max).isIdentical(to: text))
         #expect(try spool.read(1_000_001..<2_399_999) == text[1_000_001..<2_399_999])
         // The file has no name, so it is reached through this process's descriptors.
         let found = try sandbox.shell(
             #"for file in $(find /proc/$PPID/fd -lname "$(pwd -P)/*"); do grep -c hunter2 "$file"; done"#)
         #expect(found.stdout == "0\n")
-        withExtendedLifetime(spool) {}
+        #expect(throws: VaultError.self) { try spool.write([0]) }
+    }
+
+    @Test func theTextThatIsKeptAroundEntriesHasALimit() throws {
+        let name = String(repeating: "x", count: 1 << 20)
+        var retained = RetainedText()
+        for _ in 0..<64 { try retained.add(name, nil, name) }
+        #expect(throws: VaultError.self) { try retained.add("x") }
+    }
+
+    @Test func aValueThatNeedsLittleMemoryIsNotRefusedForItsPunctuation() throws {
+        let outcome = try importing(#"printf '{"a":"'; head -c 400000 /dev/zero | tr '\0' ,; echo '"}'"#)
+        #expect(outcome.status == 0 && outcome.stdout == "a\n", "\(outcome.stderr)")
     }
 
     /// Each input has 700 entries of 60,000 bytes, which would not fit under the limit together.

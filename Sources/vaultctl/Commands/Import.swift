@@ -8,7 +8,9 @@ import VaultSystem
 struct Import: Command {
     let name = "import"
 
-    /// A large value is encrypted on up to 8 threads, each with a stack and buffers of its own.
+    /// What comes through a pipe is set aside before it is read, so an endless one must not fill the disk.
+    private static let pipeLimit = 1 << 30
+    /// A value of over 512 KiB is encrypted on up to 8 threads, each with a stack and buffers of its own.
     private static let largeValueFootprint = min(WorkerThread.processorCount, 8) * 10 << 20
 
     private let format = Option(
@@ -78,7 +80,10 @@ struct Import: Command {
         } else {
             if plan.largestValue > Value.inlineLimit {
                 context.console.progress?.begin("encrypting", total: nil)
-                try plan.forEach { try importer.prepare(Self.entry($0, $1, observedIn: context.environment)) }
+                try plan.forEach { name, record in
+                    try Memory.require(record.size > 512 << 10 ? Self.largeValueFootprint : 4 * record.size)
+                    try importer.prepare(Self.entry(name, record, observedIn: context.environment))
+                }
             }
             try importer.commit { intake in
                 try feed(intake)
@@ -122,13 +127,12 @@ struct Import: Command {
         if channel.size != nil, path != "-", Channel.inheritedDescriptor(path) == nil {
             return { try Channel.reading(path) }
         }
-        return try Spool(channel, in: scratch).open
+        return try Spool(channel, in: scratch, limit: pipeLimit).open
     }
 
     private static func entry(_ name: String, _ record: Record, observedIn environment: Environment? = nil) throws
         -> Importer.Entry
     {
-        if record.size > Value.inlineLimit { try Memory.require(largeValueFootprint) }
         var fields = Fields()
         for (key, value) in record.fields { try fields.set(key, to: value) }
         return Importer.Entry(name: try ItemName(name), fields: fields, size: record.size) {

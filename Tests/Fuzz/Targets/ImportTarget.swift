@@ -20,7 +20,7 @@ struct ImportTarget: FuzzTarget {
 
     func run(_ input: Bytes) throws {
         let whole = try? JSON(parsing: input[...])
-        let inParts = try? JSONNode.document(in: Spool(MemorySource(input), in: "/tmp")).parsed()
+        let inParts = try? JSONNode.document(in: Spool(MemorySource(input), in: "/tmp", limit: .max)).parsed()
         require(
             inParts == whole || (try? whole?.checkCombiningMarks()) == nil && inParts == nil,
             "JSON reads alike in parts")

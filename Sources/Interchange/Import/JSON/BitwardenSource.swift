@@ -52,12 +52,14 @@ struct BitwardenSource: RecordSource {
         }
         self.items = items
         isOurs = try document[OwnExport.bitwardenMark.key]?.scalar() == OwnExport.bitwardenMark.value
+        var retained = RetainedText()
         for key in ["folders", "collections"] {
             try document[key]?.list?.forEach { _, node in
                 guard case let folder = try node.parsed(), let id = folder["id"]?.text else { return }
                 try ImportPlan.checkRoom(after: folders.count, "folders")
                 try Memory.require(forElementOf: 32, count: folders.count, capacity: folders.capacity)
                 folders[id] = folder["name"]?.text?.withoutControls(limit: 1024)
+                try retained.add(id, folders[id])
             }
         }
     }

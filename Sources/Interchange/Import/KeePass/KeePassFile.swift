@@ -25,6 +25,7 @@ final class KeePassFile {
     /// The groups that have not ended yet, after one that stands for `Root`. Each is added once it has something in it.
     private var open = [Group()]
     private var groupCount = 0
+    private var retained = RetainedText()
 
     var groups: [Group] { open[0].groups }
 
@@ -38,7 +39,10 @@ final class KeePassFile {
                 sizeLimit: Self.sizeLimit, taking: take)
         } catch let error as XML.SyntaxError {
             throw VaultError.malformed(
-                .line(error.line), error.problem, remedy: "export it again, as in `keepassxc-cli export FILE`")
+                .line(error.line), error.problem,
+                remedy: error.isTooLarge
+                    ? "take out the large attachments, or split the database"
+                    : "export it again, as in `keepassxc-cli export FILE`")
         }
         guard file.isCalled("KeePassFile") else {
             throw VaultError(
@@ -83,6 +87,7 @@ final class KeePassFile {
         groupCount += 1
         var group = open.count > depth + 1 ? open.removeLast() : Group()
         (group.name, group.id, group.line) = (element["Name"] ?? "", element["UUID"]?.trimmed, element.line)
+        try retained.add(group.name, group.id)
         group.hasNotes = element["Notes"]?.isEmpty == false
         try Memory.require(forElementOf: 64, count: open[depth].groups.count, capacity: open[depth].groups.capacity)
         open[depth].groups.append(group)

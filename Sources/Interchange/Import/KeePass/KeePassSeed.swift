@@ -13,7 +13,7 @@ enum KeePassSeed {
         if let seed = field("TOTP Seed"), fields["TOTP Settings"] != nil || field("otp") == nil {
             // The settings are `PERIOD;DIGITS`, with `S` in place of the digits for Steam's codes.
             let settings = (field("TOTP Settings") ?? "").split(separator: ";").map { String($0).trimmed }
-            let algorithm = settings.dropFirst(2).first { $0.uppercased().contains("SHA") }
+            let algorithm = settings.dropFirst(2).first { $0.uppercased().utf8.holds("SHA") }
             return make(seed, period: settings.first, digits: settings.dropFirst().first, algorithm: algorithm)
         }
         if let otp = field("otp") {
@@ -23,7 +23,7 @@ enum KeePassSeed {
             let part = { (key: String) in pairs.first { $0.count == 2 && $0[0].lowercased() == key }?[1] }
             guard part("type")?.lowercased() ?? "totp" == "totp", part("encoding")?.lowercased() ?? "base32" == "base32"
             else { return .unreadable }
-            let seed = (part("key") ?? otp).uppercased().replacing("%3D", with: "")
+            let seed = (part("key") ?? otp).uppercased().parts(between: "%3D").flatMap(\.self).string
             return make(seed, period: part("step"), digits: part("size"), algorithm: part("otphashmode"))
         }
         let secret = { (form: String) in field("TimeOtp-Secret" + form) }

@@ -13,13 +13,14 @@ enum Enpass: ManagerJSON {
     }
 
     static func read(_ document: inout UnreadNodes, into output: EntryOutput) throws {
-        var folders = Folders()
+        var (folders, retained) = (Folders(), RetainedText())
         try document.list("folders")?.forEach { _, node in
             var folder = UnreadMembers(try node.parsed())
             guard let id = folder.text("uuid"), !id.isEmpty else { return }
             try ImportPlan.checkRoom(after: folders.count, "folders")
             try Memory.require(forElementOf: 48, count: folders.count, capacity: folders.capacity)
             folders[id] = (folder.text("title") ?? "", folder.text("parent_uuid") ?? "")
+            try retained.add(id, folders[id]?.title, folders[id]?.parent)
         }
         document.drop("custom_icons")
         try output.write(document.list("items")) { item, entry in

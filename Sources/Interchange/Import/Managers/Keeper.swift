@@ -88,7 +88,7 @@ enum Keeper: ManagerJSON {
 
     /// Folders nest with a backslash, and one in a name is doubled.
     private static func folders(_ path: String?) -> [String] {
-        (path ?? "").bytes.split(separator: [.backslash, .backslash], omittingEmptySubsequences: false)
+        (path ?? "").parts(between: #"\\"#)
             .map { $0.map { $0 == .backslash ? .slash : $0 }.string }.joined(separator: "\\")
             .utf8.split(separator: .slash).map(\.string)
     }

@@ -68,7 +68,7 @@ enum ProtonPass: ManagerJSON {
         )
         entry.addPassword(row.text("password"))
         entry.add(.username, row.text("username"))
-        for url in (row.text("url") ?? "").bytes.split(separator: ", ".bytes) { entry.add(.url, url.string) }
+        for url in (row.text("url") ?? "").parts(between: ", ") where !url.isEmpty { entry.add(.url, url.string) }
         entry.add(.notes, row.text("note"))
         entry.add(.totp, row.text("totp"))
         entry.note("type", row.text("type"))

@@ -12,10 +12,11 @@ struct UnreadNodes {
             rest = [("field", object)]
             return
         }
+        var retained = RetainedText()
         try object.forEach { key, node in
             try ImportPlan.checkRoom(after: rest.count, "members beside a list of entries")
             try Memory.require(forElementOf: 64, count: rest.count, capacity: rest.capacity)
-            try Memory.require(key.utf8.count)
+            try retained.add(key)
             rest.append((key, node))
         }
     }
