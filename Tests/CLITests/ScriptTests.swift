@@ -56,7 +56,7 @@ import Testing
 
     @Test func quickstartLeavesTheCallersVaultAndStateAlone() throws {
         let sandbox = try Sandbox.withVault()
-        for script in ["Scripts/quickstart.sh", "Scripts/build.sh"] {
+        for script in ["Scripts/quickstart.sh", "Scripts/build.sh", "Scripts/portable.sh"] {
             try sandbox.write("a clone/\(script)", Project.read(script), mode: 0o755)
         }
         try sandbox.write("a clone/Scripts/packages.sh", "install_packages() { :; }\n")

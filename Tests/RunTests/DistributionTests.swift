@@ -116,7 +116,7 @@ import VaultBasics
         try sandbox.check(
             """
             $ clang main.c -o later -Wl,--no-as-needed -lsodium; \(Project.path("Scripts/package.sh")) --binary later --output out
-            2> $SANDBOX/later needs more than glibc 2.28: libsodium.so.... GLIBC_2.34. Build it with ...
+            2> $SANDBOX/later needs more than glibc 2.28: libsodium.so.23 GLIBC_2.34. Build it with ...
             exit 1
             $ test ! -e out
             """)
