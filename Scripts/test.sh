@@ -5,6 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 source Scripts/packages.sh
 
 packages=(
+    libcurl4-openssl-dev
     libmicrohttpd-dev
     libsodium-dev
     libsqlite3-dev
@@ -72,6 +73,9 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 install_packages "${packages[@]}"
+# The next stages leave a core idle for most of their time, which is enough to build the fuzzer.
+nice Scripts/fuzz.sh 1 json >"$scratch/fuzzer" 2>&1 &
+fuzzer=$!
 Scripts/test-servers.sh
 
 stage "Lint"
@@ -91,6 +95,9 @@ mkdir "$scratch/man"
 "$VAULTCTL_TEST_BINARY" help --write-man "$scratch/man"
 diff -ru man "$scratch/man" || fail "The pages in man/ are stale: run Scripts/man.sh"
 
+stage "Fuzzer build"
+wait "$fuzzer" || fail "$(cat "$scratch/fuzzer")"
+
 stage "Tests"
 swift test 2>&1 | tee "$scratch/log"
 if [[ ${CI:-} == true ]] && grep -aE '(Test|Suite) .* (skipped|was cancelled)(\.?$|:| after )' "$scratch/log"; then
@@ -98,6 +105,6 @@ if [[ ${CI:-} == true ]] && grep -aE '(Test|Suite) .* (skipped|was cancelled)(\.
 fi
 
 stage "Fuzzing"
-Scripts/fuzz.sh 5
+Scripts/fuzz.sh 4
 
 stage "Everything passed"
