@@ -45,7 +45,7 @@ package enum Advice: Sendable, CustomStringConvertible {
 
     package var description: String { Self.wording.withLock { $0 }.words(self) }
 
-    private var plainWords: String {
+    var plainWords: String {
         switch self {
         case .listItems, .listAccounts, .listOrAddAccount, .listCapabilities: "check the name"
         case .listKeptVersions, .listVersions: "check the version"

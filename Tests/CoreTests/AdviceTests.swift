@@ -1,16 +1,18 @@
 import Testing
-import VaultBasics
+
+@testable import VaultBasics
 
 struct AdviceTests {
-    /// A server words advice for as long as it runs. The wording is global, so this has a process of its own.
-    @Test func wordingAdviceTakesNoMoreStackAsTimeGoesOn() async {
-        await #expect(processExitsWith: .success) {
-            Advice.setWording { _ in
-                var local = 0
-                return withUnsafePointer(to: &local) { String(Int(bitPattern: $0)) }
-            }
-            let depths = Set((0..<100).map { _ in Advice.repair.description })
-            precondition(depths.count == 1)
+    @TaskLocal private static var isProbing = false
+
+    /// A server words advice for as long as it runs. The wording is global, so other tests must still get the plain one.
+    @Test func wordingAdviceTakesNoMoreStackAsTimeGoesOn() {
+        Advice.setWording { advice in
+            guard Self.isProbing else { return advice.plainWords }
+            var local = 0
+            return withUnsafePointer(to: &local) { String(Int(bitPattern: $0)) }
         }
+        let depths = Self.$isProbing.withValue(true) { Set((0..<100).map { _ in Advice.repair.description }) }
+        #expect(depths.compactMap { Int($0) }.count == 1)
     }
 }
