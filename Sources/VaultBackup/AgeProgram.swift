@@ -67,18 +67,17 @@ package enum AgeProgram {
     fileprivate static func error(_ failure: Filter.Failure, otherwise kind: VaultError.Kind) -> VaultError {
         let line = failure.message.split(separator: "\n").first { $0.hasPrefix("age: error: ") }?.dropFirst(12)
         guard let line else { return VaultError(.failed, "`age` failed", remedy: "run it alone to see why") }
-        if Bytes(line.utf8).holds("no identity matched".bytes) { return AgeFailure.noMatch }
+        let says = { (words: String) in Bytes(line.utf8).holds(words.bytes) }
+        if says("no identity matched") { return AgeFailure.noMatch }
         let problem = "`age` says: \(String(line.prefix(300)).printable)"
-        if ["plugin", "unknown recipient type", "unknown identity type", "age1pq1"].contains(where: {
-            Bytes(line.utf8).holds($0.bytes)
-        }) {
+        if ["plugin", "unknown recipient type", "unknown identity type", "age1pq1"].contains(where: says) {
             return VaultError(
                 .unsupported, problem, remedy: "install the plugin, or for a post-quantum key age 1.3 or later")
         }
-        if Bytes(line.utf8).holds("passphrase".bytes) {
+        if says("passphrase") {
             return VaultError(.wrongCredential, problem, remedy: "run it on a terminal, and type the key's passphrase")
         }
-        let isUsage = kind == .usage || Bytes(line.utf8).holds("/dev/fd/".bytes)
+        let isUsage = kind == .usage || says("/dev/fd/")
         return VaultError(
             isUsage ? .usage : kind, problem, remedy: isUsage ? "check the key" : "use another copy of the backup")
     }

@@ -86,3 +86,8 @@ public struct VaultError: Error, Equatable, CustomStringConvertible {
         Self(kind, problem, remedy: remedy, systemCode: systemCode, reason: reason, cause: cause)
     }
 }
+
+/// The result of `body`, or nil if it fails with an error of that kind.
+@discardableResult package func unless<Value>(_ kind: VaultError.Kind, _ body: () throws -> Value) throws -> Value? {
+    do { return try body() } catch let error as VaultError where error.kind == kind { return nil }
+}

@@ -13,8 +13,7 @@ struct PrefixReference {
         // One more than the limit is enough for `VariableTable` to refuse.
         let names = try source.names(prefix, limit: VariableTable.countLimit + 1)
         guard !names.isEmpty else {
-            let error = VaultError(
-                .notFound, "there is no item at or below \(prefix.description.quoted)", remedy: .advice(.listItems))
+            let error = VaultError.noItems(prefix)
             throw account.map { error.about("account \($0.quoted)") } ?? error
         }
         var taken: [VariableName: ItemName] = [:]

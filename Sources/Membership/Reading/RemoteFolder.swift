@@ -78,8 +78,3 @@ package enum Remedy {
     /// For objects that the store has lost or damaged.
     package static let restock = "have an admin run `vaultctl remote compact --skip-damaged`"
 }
-
-/// The result of `body`, or nil if it fails with an error of that kind.
-@discardableResult package func unless<Value>(_ kind: VaultError.Kind, _ body: () throws -> Value) throws -> Value? {
-    do { return try body() } catch let error as VaultError where error.kind == kind { return nil }
-}

@@ -79,7 +79,7 @@ package final class ServedAccount {
     }
 
     private func openIfUnlocked() throws -> OpenAccount? {
-        do { return try account(for: Use()) } catch let error as VaultError where error.kind == .locked { return nil }
+        try unless(.locked) { try account(for: Use()) }
     }
 
     private func account(for use: Use) throws -> OpenAccount {

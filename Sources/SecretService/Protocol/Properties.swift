@@ -41,7 +41,7 @@ struct Properties {
         case (.collection, "Label"): return .string(names.label)
         case (.collection, "Locked"): return .flag(try account.isLocked())
         case (.collection, "Items"): return Self.paths(try reader.search(Attributes()))
-        case (.item(let id), "Locked"): return .flag(try unlessLocked { try reader.require(id) } == nil)
+        case (.item(let id), "Locked"): return .flag(try unless(.locked) { try reader.require(id) } == nil)
         default:
             // Of a locked item, nothing else is known.
             guard let value = try all(of: object).first(where: { $0.name == name })?.value else {
@@ -57,7 +57,7 @@ struct Properties {
         case .collection:
             // libsecret cannot unlock a collection until it has loaded it, `Items` included.
             let (entries, created) = (
-                try unlessLocked { try reader.search(Attributes()) }, try account.record().created
+                try unless(.locked) { try reader.search(Attributes()) }, try account.record().created
             )
             return [
                 ("Items", Self.paths(entries ?? [])), ("Label", .string(names.label)),
@@ -65,7 +65,9 @@ struct Properties {
                 ("Created", .time(created)), ("Modified", .time(entries?.first?.modified ?? created)),
             ]
         case .item(let id):
-            guard let record = try unlessLocked({ try reader.record(of: id) }) else { return [("Locked", .flag(true))] }
+            guard let record = try unless(.locked, { try reader.record(of: id) }) else {
+                return [("Locked", .flag(true))]
+            }
             return [
                 ("Locked", .flag(false)), ("Attributes", record.attributes.busValue), ("Label", .string(record.label)),
                 ("Created", .time(record.created)), ("Modified", .time(record.modified)),
@@ -84,10 +86,6 @@ struct Properties {
             names.label = try Self.label(in: value)
             try signals.collectionChanged([("Label", value)])
         }
-    }
-
-    private func unlessLocked<Value>(_ body: () throws -> Value) throws -> Value? {
-        do { return try body() } catch let error as VaultError where error.kind == .locked { return nil }
     }
 
     static func paths(_ entries: [ItemIndex.Entry]) -> BusValue {

@@ -52,7 +52,7 @@ struct EntryWriter {
             }
             return link
         }
-        throw VaultError(.busy, "other devices keep changing the list of devices", remedy: "try again")
+        throw Self.overtaken
     }
 
     /// The epoch to seal under now. It writes a merge if there is none.
@@ -63,7 +63,7 @@ struct EntryWriter {
             let (entry, bytes) = try seal(.merge)
             _ = try publish(entry, bytes)
         }
-        throw VaultError(.busy, "other devices keep changing the list of devices", remedy: "try again")
+        throw Self.overtaken
     }
 
     /// An entry that makes `change` after everything that this device knows, and who is to sign it.
@@ -153,6 +153,8 @@ struct EntryWriter {
             key: member.key.head, appointment: change.need == nil ? .none : member.appointment?.head ?? .none)
     }
 
+    private static let overtaken = VaultError(
+        .busy, "other devices keep changing the list of devices", remedy: "try again")
     private static let unpublished = VaultError(
         .denied, "this device's new sync keys have not reached the store", remedy: "let it write to the store once")
 }

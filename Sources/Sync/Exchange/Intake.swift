@@ -46,10 +46,10 @@ final class Intake {
 
     func commit(_ body: (ReplicaUpdate) throws -> Void = { _ in }) throws {
         guard !batches.isEmpty else { return }
-        let (batches, stored) = (batches, stored)
+        let batches = batches
         let moved = local.cursors.filter { stored[$0.key] != nil }
-        local.cursors.merge(stored) { $1 }
-        (self.batches, self.stored, size) = ([], [:], Record.BatchSize())
+        // `advance` moves the cursors again once they are stored.
+        rollBack()
         var added = try local.advance(moved, needing: .sync) { update in
             try body(update)
             return try update.merge(batches.flatMap(\.self))
