@@ -20,8 +20,8 @@ public final class Account {
     ///
     /// If `nextChunk` throws, the item stays as it was.
     public func save(as name: String, streaming nextChunk: () throws -> [UInt8]?) throws {
-        try withoutActuallyEscaping(nextChunk) { nextChunk in
-            let source = ChunkSource(nextChunk)
+        try lending(nextChunk) { nextChunk in
+            let source = ChunkSource { try nextChunk(()) }
             defer { source.end() }
             try account.items.put(ItemName(name), from: source)
         }

@@ -43,6 +43,10 @@ struct LayerTests {
         #expect(Set(files.filter { $0.mentions(name) }.map(\.module)) == Set(owners))
     }
 
+    @Test func noPathReachesTheProgramThroughABorrowedFunction() {
+        #expect(files.filter { $0.mentions("withoutActuallyEscaping") }.map(\.path) == ["VaultBasics/Lending.swift"])
+    }
+
     @Test func theLibraryGivesNoShellAdvice() {
         #expect(files.filter { $0.module.hasPrefix("Vault") && $0.mentions("`vaultctl ") }.map(\.path) == [])
     }

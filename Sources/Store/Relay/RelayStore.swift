@@ -28,8 +28,8 @@ package final class RelayStore: ObjectStore {
     }
 
     package func get(_ name: String, limit: Int, receive: (ArraySlice<UInt8>, Int) throws -> Void) throws -> Int? {
-        try withoutActuallyEscaping(receive) { receive in
-            let download = Download(name, limit: limit, receive: receive)
+        try lending(receive) { receive in
+            let download = Download(name, limit: limit) { try receive(($0, $1)) }
             let response = try send("GET", "objects/" + path(name), into: download, expecting: 200)
             return response.status == 200 ? download.size : nil
         }

@@ -61,8 +61,8 @@ package final class S3Store: ObjectStore {
     }
 
     package func get(_ name: String, limit: Int, receive: (ArraySlice<UInt8>, Int) throws -> Void) throws -> Int? {
-        try withoutActuallyEscaping(receive) { receive in
-            let download = Download(name, limit: limit, receive: receive)
+        try lending(receive) { receive in
+            let download = Download(name, limit: limit) { try receive(($0, $1)) }
             return try send("GET", key(name), into: download, ifAbsent: .some(nil)) {
                 $0.status == 200 ? .some(download.size) : nil
             }

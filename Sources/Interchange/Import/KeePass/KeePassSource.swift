@@ -23,7 +23,7 @@ struct KeePassSource: RecordSource {
     static func isTrue(_ text: String?) -> Bool { text?.trimmed.lowercased() == "true" }
 
     func forEach(noting notes: ImportNotices, _ each: (Record) throws -> Void) throws {
-        try withoutActuallyEscaping(each) { each in
+        try lending(each) { each in
             let output = EntryOutput(noting: notes, each)
             var versions = 0
             attachments.startReading()

@@ -22,7 +22,7 @@ struct ManagerJSONSource: RecordSource {
     let document: JSONNode
 
     func forEach(noting notes: ImportNotices, _ each: (Record) throws -> Void) throws {
-        try withoutActuallyEscaping(each) { each in
+        try lending(each) { each in
             let output = EntryOutput(noting: notes, each)
             var members = try UnreadNodes(document)
             try reader.read(&members, into: output)
