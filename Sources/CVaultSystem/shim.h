@@ -9,6 +9,7 @@
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
@@ -33,6 +34,19 @@ static const int shim_f_ofd_getlk = 36;
 static const int shim_f_ofd_setlk = 37;
 
 static inline int shim_forbid_dumps(void) { return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); }
+
+// The lower of the limits on address space and on data, in bytes.
+static inline unsigned long long shim_memory_limit(void) {
+    struct rlimit space = {RLIM_INFINITY, RLIM_INFINITY}, data = space;
+    getrlimit(RLIMIT_AS, &space);
+    getrlimit(RLIMIT_DATA, &data);
+    return space.rlim_cur < data.rlim_cur ? space.rlim_cur : data.rlim_cur;
+}
+
+// By default the heap shrinks and grows again for every file, and each page of it faults anew.
+static inline int shim_keep_spare_heap(void) {
+    return mallopt(M_TRIM_THRESHOLD, 4 << 20) && mallopt(M_MMAP_THRESHOLD, 2 << 20);
+}
 
 static inline int shim_overwrite_freed_memory(void) { return mallopt(M_PERTURB, 0xff); }
 

@@ -25,7 +25,7 @@ private final class ArchiveHash {
     func write(_ bytes: ArraySlice<UInt8>) {
         batch += bytes
         guard batch.count >= Self.batchSize else { return }
-        if worker == nil, WorkerThread.processorCount > 1 { startWorker() }
+        if worker == nil, WorkerThread.usableCores > 1 { startWorker() }
         guard worker != nil else {
             shared.hash.write(batch[...])
             return batch.removeAll(keepingCapacity: true)

@@ -26,7 +26,8 @@ extension ByteSource {
         var bytes = Bytes()
         while bytes.count < limit {
             let start = bytes.count
-            let wanted = min(limit - start, max(start, 512))
+            // Growing faster at first saves reads. Later it only doubles, which callers that ask for memory count on.
+            let wanted = min(limit - start, max(start < 64 << 10 ? 3 * start : start, 512))
             bytes += Bytes(zeros: wanted)
             let count = try fill(&bytes, start..<start + wanted)
             bytes.removeLast(wanted - count)

@@ -6,7 +6,7 @@ package enum Streaming {}
 
 /// Some consecutive chunks of a STREAM: the unit of work that one core seals or opens.
 ///
-/// One thread at a time owns a batch, and `ChunkPipeline` hands it over under its lock.
+/// One thread at a time owns a batch, and `Pipeline` hands it over under its lock.
 final class ChunkBatch: @unchecked Sendable {
     static let plainChunk = 64 << 10
     static let sealedChunk = plainChunk + Sealed.tagSize

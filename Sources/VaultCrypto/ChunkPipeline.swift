@@ -1,29 +1,14 @@
 import VaultSystem
 
-/// Encrypts or decrypts batches on every core, and returns them in order. All I/O stays on the caller's thread.
+/// Encrypts or decrypts the batches of one stream on every core. It numbers their chunks, and reuses their buffers.
 final class ChunkPipeline {
-    private struct Queue {
-        var waiting: [ChunkBatch] = []
-        var finished: [ObjectIdentifier] = []
-        var isClosed = false
-    }
-
-    private let work: @Sendable (ChunkBatch) -> Void
-    private let queue = Monitor(Queue())
-    private var workers: [WorkerThread] = []
-    private var inFlight: [ChunkBatch] = []
+    private let pipeline: Pipeline<ChunkBatch>
     private var spare: [ChunkBatch] = []
     private var nextChunk = 0
 
-    init(work: @escaping @Sendable (ChunkBatch) -> Void) { self.work = work }
+    init(work: @escaping @Sendable (ChunkBatch) -> Void) { pipeline = Pipeline(work: work) }
 
-    deinit {
-        queue.update { $0.isClosed = true }
-        for worker in workers { worker.join() }
-    }
-
-    /// Whether the caller should take a batch back before it submits another. This is what bounds memory.
-    var isFull: Bool { inFlight.count >= min(2 * workers.count + 2, 10) }
+    var isFull: Bool { pipeline.isFull }
 
     /// An empty batch for the next position in the stream.
     func makeBatch() -> ChunkBatch {
@@ -34,43 +19,7 @@ final class ChunkPipeline {
         return batch
     }
 
-    func submit(_ batch: ChunkBatch) {
-        // The caller's thread also works on batches, so a stream of one batch needs no extra thread.
-        if batch.firstChunk == 0 && !batch.isLast { startWorkers(min(WorkerThread.processorCount, 8) - 1) }
-        inFlight.append(batch)
-        queue.update { $0.waiting.append(batch) }
-    }
-
-    /// Returns the oldest batch once it is finished, working on others meanwhile, or nil if there is none.
-    func takeOldest() -> ChunkBatch? {
-        guard !inFlight.isEmpty else { return nil }
-        let oldest = inFlight.removeFirst()
-        let id = ObjectIdentifier(oldest)
-        while true {
-            let other = queue.update(when: { $0.finished.contains(id) || !$0.waiting.isEmpty }) {
-                queue -> ChunkBatch? in
-                guard let index = queue.finished.firstIndex(of: id) else { return queue.waiting.removeFirst() }
-                queue.finished.remove(at: index)
-                return nil
-            }
-            guard let other else { return oldest }
-            work(other)
-            queue.update { $0.finished.append(ObjectIdentifier(other)) }
-        }
-    }
-
+    func submit(_ batch: ChunkBatch) { pipeline.submit(batch, isLast: batch.isLast) }
+    func takeOldest() -> ChunkBatch? { pipeline.takeOldest() }
     func recycle(_ batch: ChunkBatch) { spare.append(batch) }
-
-    private func startWorkers(_ count: Int) {
-        workers = (0..<count).compactMap { [queue, work] _ in
-            WorkerThread {
-                while let batch = queue.update(
-                    when: { $0.isClosed || !$0.waiting.isEmpty }, { $0.isClosed ? nil : $0.waiting.removeFirst() })
-                {
-                    work(batch)
-                    queue.update { $0.finished.append(ObjectIdentifier(batch)) }
-                }
-            }
-        }
-    }
 }

@@ -39,7 +39,8 @@ package protocol RowValues {
     private let fileSystem: VirtualFileSystem
     private let timeout: Duration
     private var handle: OpaquePointer?
-    private var statements: [UnsafePointer<UInt8>: OpaquePointer] = unsafe [:]
+    /// Prepared statements by the address of their text, with the most recently used last.
+    private var statements: [(sql: UnsafePointer<UInt8>, statement: OpaquePointer)] = unsafe []
     /// Whether statements belong to a transaction that changes the database.
     var isWriting = false
     private var backoff = Backoff(timeout: .zero)
@@ -59,7 +60,7 @@ package protocol RowValues {
     }
 
     deinit {
-        while let (_, statement) = unsafe statements.popFirst() { unsafe sqlite3_finalize(statement) }
+        while let (_, statement) = unsafe statements.popLast() { unsafe sqlite3_finalize(statement) }
         unsafe sqlite3_close(handle)
     }
 
@@ -139,12 +140,13 @@ package protocol RowValues {
         }
         files.failure = nil
         // The statement leaves the cache while it runs, so that `each` may run it too.
-        var prepared = unsafe statements.removeValue(forKey: sql.utf8Start)
+        let place = unsafe statements.lastIndex { unsafe $0.sql == sql.utf8Start }
+        var prepared = unsafe place.map { unsafe statements.remove(at: $0).statement }
         if unsafe prepared == nil { try unsafe check(sqlite3_prepare_v2(handle, sql.description, -1, &prepared, nil)) }
         guard let statement = unsafe prepared else { return }
         defer {
             unsafe sqlite3_reset(statement)
-            unsafe sqlite3_finalize(statements.updateValue(statement, forKey: sql.utf8Start))
+            unsafe statements.append((sql.utf8Start, statement))
         }
         for (index, value) in zip(Int32(1)..., values) {
             switch value {

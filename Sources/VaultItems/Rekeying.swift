@@ -18,16 +18,17 @@ package enum Rekeying {
         _ source: ReadTransaction, to target: WriteTransaction, encryptingValues: Bool, forgetting: Bool
     ) throws -> (dropped: Int, kept: Int) {
         let (old, new) = (source.tables, target.tables)
-        func rekeyed(_ version: Version) throws -> Version {
+        @Sendable func rekeyed(_ version: Version, from old: VersionCipher, to new: VersionCipher) throws -> Version {
             var copy = version
-            if encryptingValues, version.blob == nil, let (value, fields) = try old.cipher.openIfHere(version) {
-                try new.cipher.seal(
+            if encryptingValues, version.blob == nil, let (value, fields) = try old.openIfHere(version) {
+                try new.seal(
                     Value(key: .random(), content: value.content, size: value.size), fields: fields, into: &copy)
             } else {
-                try new.cipher.rewrap(version, from: old.cipher, into: &copy)
+                try new.rewrap(version, from: old, into: &copy)
             }
             return copy
         }
+        let (oldCipher, newCipher, hasher) = (old.cipher.withoutDevice, new.cipher.withoutDevice, new.hasher)
         var (dropped, kept) = (0, 0)
         var last: (name: ItemName?, entry: Int) = (nil, 0)
         try old.scan(
@@ -43,14 +44,21 @@ package enum Rekeying {
                 guard forgetting, trashed.origin == .removal else {
                     kept += count
                     var copy = trashed
-                    copy.version = try rekeyed(trashed.version)
+                    copy.version = try rekeyed(trashed.version, from: old.cipher, to: new.cipher)
                     return try new.trash.insert(copy)
                 }
                 if let blob = trashed.version.blob { new.effects.release(blob) }
                 dropped += count
             },
-            versions: { version in
-                try new.insert(rekeyed(version))
+            prepare: { version -> (copy: Version, hash: UInt128)? in
+                // These need the device secret, so they wait for the caller's thread.
+                guard !version.isDeviceOnly else { return nil }
+                let copy = try rekeyed(version, from: oldCipher(), to: newCipher())
+                return (copy, hasher(copy))
+            },
+            versions: { version, prepared in
+                let copy = try prepared?.copy ?? rekeyed(version, from: old.cipher, to: new.cipher)
+                try new.insert(copy, hash: prepared?.hash)
                 new.account.environment.progress?.advance(by: Tables.unitsPerRow)
             })
         return (dropped, kept)

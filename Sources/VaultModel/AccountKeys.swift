@@ -1,10 +1,11 @@
+import VaultBasics
 import VaultCrypto
 
 /// The role of an account's file key, which wraps item keys.
 package enum FileKey {}
 
 /// One generation of an account's keys.
-package final class AccountKeys {
+package final class AccountKeys: Sendable {
     package let database: Key<DatabaseKey>
     package let file: Key<FileKey>
     /// What authenticates the inbox of an `unless-open` account. It derives from the device secret, so it is never rotated.
@@ -34,4 +35,15 @@ package protocol DeviceKeyWrapper: AnyObject {
     var path: String? { get }
     /// Why something that was sealed under a device secret has just failed to open.
     var mismatch: String { get }
+}
+
+/// Stands in for the device secret on a thread that may do no I/O. Using it is a bug.
+package final class NoDevice: DeviceKeyWrapper, Sendable {
+    package static let shared = NoDevice()
+    package let path: String? = nil
+    package let mismatch = ""
+
+    package func wrappingKey(creating: Bool) throws -> Box<Key<Sealing>>? {
+        throw VaultError(.failed, "the device secret was asked for on the wrong thread", remedy: .advice(.reportBug))
+    }
 }

@@ -1,3 +1,4 @@
+import CVaultSystem
 import Glibc
 import Synchronization
 import VaultBasics
@@ -12,6 +13,9 @@ package enum Memory {
     /// What must be free beyond a request: for the small ones that follow, and to undo the work and report an error.
     private static let margin = 8 << 20
     private static let unchecked = Atomic(0)
+
+    /// Keeps a few freed megabytes for the next buffer. Only a program may call this, never a library.
+    package static func keepSpareHeap() { _ = shim_keep_spare_heap() }
 
     /// Throws unless about `size` more bytes can be allocated. Nothing is set aside, and most calls cost nothing.
     package static func require(_ size: Int) throws {

@@ -5,8 +5,12 @@ import Glibc
 package struct WorkerThread {
     private let handle: pthread_t
 
-    /// The number of processors that this process may run on.
-    package static var processorCount: Int { max(1, Int(shim_processor_count())) }
+    /// How many cores work may be spread over.
+    ///
+    /// A thread's stack and heap count against `ulimit -v` and `ulimit -d`, so under a tight one a single core does all.
+    package static var usableCores: Int {
+        shim_memory_limit() < 2 << 30 ? 1 : max(1, Int(shim_processor_count()))
+    }
 
     /// Starts a thread, or returns nil if the system cannot make another.
     package init?(_ body: @escaping @Sendable () -> Void) {

@@ -1,4 +1,5 @@
 import VaultSystem
 
 Process.harden()
+Memory.keepSpareHeap()
 Process.exit(Program.run(Process.arguments))

@@ -94,6 +94,12 @@ struct NameAllocator {
         let user = (user ?? "").utf8.map { $0 == .slash ? .underscore : $0 }.string
         let tail = user.isEmpty ? "" : "/" + Self.legal(user, limit: Self.userLimit)
         let stem = Self.legal(preferred, limit: Self.sizeLimit - tail.utf8.count - 12) + tail
+        if issued.isEmpty {
+            // A set that grows needs its old table and its new one at once.
+            let needed = count - preferredHashes.count
+            try Memory.require(24 * needed)
+            issued.reserveCapacity(needed)
+        }
         try Memory.require(forElementOf: 8, count: issued.count, capacity: issued.capacity)
         var number = lastNumber[stem.hashValue] ?? 0
         while true {
@@ -103,7 +109,8 @@ struct NameAllocator {
             guard name == preferred || !Self.holds(hash, preferredHashes) && !Self.holds(hash, repeatedHashes),
                 issued.insert(hash).inserted
             else { continue }
-            if number > 1 {
+            // Counting past two issued names again is quick, and saves a record for each pair.
+            if number > (issued.contains(stem.hashValue) ? 2 : 1) {
                 try Memory.require(forElementOf: 12, count: lastNumber.count, capacity: lastNumber.capacity)
                 lastNumber[stem.hashValue] = number
             }

@@ -1,6 +1,7 @@
 import VaultBasics
 import VaultDatabase
 import VaultModel
+import VaultSystem
 
 /// An account's rows, for the length of one transaction. Every change goes through here and keeps the digest right.
 final class Tables {
@@ -33,10 +34,14 @@ final class Tables {
         return clock
     }
 
-    func insert(_ version: Version) throws {
+    /// Gives what a version adds to the digest, on any thread.
+    var hasher: @Sendable (Version) -> UInt128 { { [hash = digest.hash] in hash($0.digestInput) } }
+
+    /// Inserts `version`. A `hash` is what `hasher` gave for it.
+    func insert(_ version: Version, hash: UInt128? = nil) throws {
         try connection.execute(
             "INSERT INTO versions VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values: version.columns)
-        digest.add(version.digestInput)
+        digest.add(hash: hash ?? digest.hash(version.digestInput))
         if let blob = version.blob { effects.adopt(blob) }
     }
 
@@ -82,18 +87,37 @@ final class Tables {
         past: (PastVersion) throws -> Void = { _ in }, trash: (TrashedVersion) throws -> Void = { _ in },
         versions: (Version) throws -> Void
     ) throws {
+        try scan(
+            asStored: asStored, settings: settings, past: past, trash: trash, prepare: { _ in },
+            versions: { version, _ in try versions(version) })
+    }
+
+    /// The same, and each version comes with what `prepare` has made of it on some other thread.
+    func scan<Prepared: Sendable>(
+        asStored: Bool = false, settings: (Bytes, Bytes) throws -> Void, past: (PastVersion) throws -> Void,
+        trash: (TrashedVersion) throws -> Void, prepare: @escaping @Sendable (Version) throws -> Prepared,
+        versions: (Version, Prepared) throws -> Void
+    ) throws {
         var sum = try self.settings.scan(settings) &+ self.trash.scan(trash)
         try connection.query("SELECT * FROM past") { row in
             let version = PastVersion(row)
             sum &+= digest.hash(version.digestInput)
             try past(version)
         }
-        try connection.query(asStored ? "SELECT * FROM versions" : "SELECT * FROM versions ORDER BY name, number") {
-            row in
-            let version = try Version(row)
-            sum &+= digest.hash(version.digestInput)
-            try versions(version)
+        let rows = RowPipeline { [hasher] in try (hasher($0), prepare($0)) }
+        func visit(_ version: Version, _ output: (hash: UInt128, prepared: Prepared)) throws {
+            sum &+= output.hash
+            try versions(version, output.prepared)
         }
+        let reading = Result {
+            try connection.query(asStored ? "SELECT * FROM versions" : "SELECT * FROM versions ORDER BY name, number") {
+                let version = try Version($0)
+                try rows.add(version, size: version.bodySize, each: visit)
+            }
+        }
+        // The rows before a damaged one are whole, and a rescue wants them.
+        try rows.finish(each: visit)
+        try reading.get()
         guard try sum == self.settings.storedDigest() else {
             throw VaultError.damaged("the database is pieced together from different times")
         }

@@ -3,7 +3,7 @@ import VaultDatabase
 import VaultModel
 
 /// One immutable state of an item, as its row holds it.
-package struct Version {
+package struct Version: Sendable {
     /// The most that a version's number may be, which JSON readers can all hold exactly.
     package static let numberLimit = 1 << 53
     package static let parentLimit = 1024

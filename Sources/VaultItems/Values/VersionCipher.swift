@@ -14,8 +14,10 @@ struct VersionCipher {
     let generation: Int
     let device: any DeviceKeyWrapper
 
-    init(_ context: AccountContext) {
-        (keys, account, generation, device) = (context.keys, context.id, context.generation, context.device)
+    /// Makes the same cipher on any thread. It has no device secret, since reaching that takes I/O.
+    var withoutDevice: @Sendable () -> Self {
+        let (keys, account, generation) = (keys, account, generation)
+        return { Self(keys: keys, account: account, generation: generation, device: NoDevice.shared) }
     }
 
     /// Fills in everything in `version` that comes of its value and fields.
@@ -115,6 +117,10 @@ struct VersionCipher {
 }
 
 extension VersionCipher {
+    init(_ context: AccountContext) {
+        self.init(keys: context.keys, account: context.id, generation: context.generation, device: context.device)
+    }
+
     func wrap(root: borrowing Key<SyncRoot>) -> Bytes { keys.file.wrap(root, context: rootContext) }
 
     func unwrap(root wrapped: Bytes) throws -> Box<Key<SyncRoot>> {

@@ -11,7 +11,7 @@ struct Import: Command {
     /// What comes through a pipe is set aside before it is read, so an endless one must not fill the disk.
     private static let pipeLimit = 1 << 30
     /// A value of over 512 KiB is encrypted on up to 8 threads, each with a stack and buffers of its own.
-    private static let largeValueFootprint = min(WorkerThread.processorCount, 8) * 10 << 20
+    private static let largeValueFootprint = min(WorkerThread.usableCores, 8) * 10 << 20
 
     private let format = Option(
         "format", value: "F", choices: ImportFormat.allCases.map(\.rawValue),

@@ -1,5 +1,3 @@
-import VaultModel
-
 /// What a transaction has done that must be followed up outside the database.
 package final class TransactionEffects {
     /// More names than this could not fit in an entry of the log, so they are only counted.
@@ -8,15 +6,17 @@ package final class TransactionEffects {
     /// What to put in the log.
     package var activity: [Activity] = []
     /// What the user should hear once the transaction has committed.
-    package internal(set) var warnings: [String] = []
+    package var warnings: [String] = []
     /// The items that were removed here, and that the trash has kept.
-    package internal(set) var trashedItems: Set<ItemName> = []
+    package var trashedItems: Set<ItemName> = []
     /// The blobs that rows have come to name, and those that they have ceased to.
     package private(set) var adoptedBlobs: Set<BlobID> = []
     package private(set) var releasedBlobs: Set<BlobID> = []
 
+    package init() {}
+
     /// Notes, for the log, that this transaction does `action` to `name`.
-    func note(_ action: Activity.Action, _ name: ItemName) {
+    package func note(_ action: Activity.Action, _ name: ItemName) {
         guard let index = activity.lastIndex(where: { $0.action == action && $0.origin == nil }) else {
             return activity.append(Activity(action, names: [name.description]))
         }
@@ -30,6 +30,6 @@ package final class TransactionEffects {
     /// Notes, once, that this transaction changes keys or settings.
     package func noteManagement() { if !activity.contains(Activity(.manage)) { activity.append(Activity(.manage)) } }
 
-    func adopt(_ blob: BlobID) { if releasedBlobs.remove(blob) == nil { adoptedBlobs.insert(blob) } }
-    func release(_ blob: BlobID) { if adoptedBlobs.remove(blob) == nil { releasedBlobs.insert(blob) } }
+    package func adopt(_ blob: BlobID) { if releasedBlobs.remove(blob) == nil { adoptedBlobs.insert(blob) } }
+    package func release(_ blob: BlobID) { if adoptedBlobs.remove(blob) == nil { releasedBlobs.insert(blob) } }
 }

@@ -1,5 +1,4 @@
 import VaultBasics
-import VaultModel
 
 /// What a new version must find in place, and what it gets beside its value.
 package struct PutOptions {
@@ -30,22 +29,4 @@ package struct PutOptions {
     package var prunes = true
 
     package init() {}
-
-    /// The options that give a new version the fields, the end and the binding of `item`.
-    package init(keeping item: Item) {
-        (fields, inheritsFields) = (item.fields, false)
-        (end, isDeviceOnly) = (item.version.expires, item.version.isDeviceOnly)
-    }
-}
-
-extension PutOptions.Condition {
-    /// Throws unless the `current` version of `name` is as the condition asks.
-    package func check(_ name: ItemName, current: Version?) throws {
-        if self == .absent, current != nil {
-            throw VaultError(.conflict, "\(name.quoted) exists already", remedy: .advice(.addVersion))
-        }
-        if case .version(let expected) = self, current?.number != expected {
-            throw VaultError.unexpectedVersion(current?.number, of: name, expected: expected)
-        }
-    }
 }
