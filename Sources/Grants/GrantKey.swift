@@ -39,7 +39,7 @@ package struct GrantKey {
     let seed: GrantSeed
     /// The hash of the chain's first entry.
     let origin: Digest
-    /// The grant's entry, and the recovery key's.
+    /// The grant's entry, and the paper key's.
     let entry: Head
     let pin: Head
     package let address: StoreAddress

@@ -73,7 +73,7 @@ package final class EpochKeys {
         let seed = try Key<Seed>.random()
         let key = try epochKey(from: seed, of: entry)
         entry.check = try Self.check(key)
-        // A new recovery key's entry cannot name its own hash, so a merge follows it.
+        // A new paper key's entry cannot name its own hash, so a merge follows it.
         if entry.format > 1 {
             (entry.audience, entry.recovery) = (
                 after.audience, after.recovery.flatMap { chain[$0.head]?.head } ?? .none

@@ -38,7 +38,7 @@ struct EnrolledKey {
 
     let id: ID<Device>
     let secret: Box<Key<Authenticating>>
-    /// The invitation, recovery key or device's key that enrolled it, or nil if the operator's token did.
+    /// The invitation, paper key or device's key that enrolled it, or nil if the operator's token did.
     let sponsor: ID<Device>?
 
     var encoded: Bytes { Self.header + secret.value.exposed + (sponsor?.bytes ?? []) }

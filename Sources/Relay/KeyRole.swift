@@ -8,7 +8,7 @@ enum KeyRole {
     case founder
     /// An open invitation enrolled it, and it has yet to join.
     case guest(ID<Device>)
-    /// The recovery key enrolled it, and it has yet to be added.
+    /// The paper key enrolled it, and it has yet to be added.
     case rescuer
     /// The key of a live grant.
     case job(ID<Device>)
@@ -71,7 +71,7 @@ enum KeyRole {
         case .outsider: return false
         default: guard chain.counts(link) else { return false }
         }
-        // The recovery key outranks whoever has shut out the device that brings its entry.
+        // The paper key outranks whoever has shut out the device that brings its entry.
         if !link.isByDevice, !link.change.isJoin { return true }
         switch self {
         case .guest(let invitation): return link.change.isJoin && link.keyID == id && link.entry.author == invitation

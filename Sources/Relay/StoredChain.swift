@@ -90,7 +90,7 @@ final class StoredChain {
         state.isLoaded = true
     }
 
-    /// Pins the recovery key that counts now, so that no rival in a later entry can unseat it.
+    /// Pins the paper key that counts now, so that no rival in a later entry can unseat it.
     private func pin(_ state: inout State) throws {
         guard let pin = state.chain.recovery?.head, pin != state.chain.pin else { return }
         try records.put("\(account)/pins/\(pin)", [])

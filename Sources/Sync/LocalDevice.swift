@@ -184,7 +184,7 @@ final class LocalDevice {
 
     /// A device as messages name it.
     func describe(_ device: ID<Device>) -> String {
-        guard let member = chain.member(device) else { return "the recovery key" }
+        guard let member = chain.member(device) else { return "the paper key" }
         return "device \(device.short)\(name(of: member).map { " (\($0.quoted))" } ?? "")"
     }
 

@@ -26,7 +26,7 @@ struct Remote {
     let salt: Bytes
     /// The hash of the chain's first entry.
     var origin = Digest.zero
-    /// The invitation or recovery key that it joins with. The founder has its own id here.
+    /// The invitation or paper key that it joins with. The founder has its own id here.
     var invitation: ID<Device>
     var stage: Stage
     var loadedParts = 0

@@ -33,12 +33,12 @@ extension SharedAccount {
         }
     }
 
-    /// Gives the account a recovery key, once `save` has stored its text.
+    /// Gives the account a paper key, once `save` has stored its text.
     package func makeRecoveryKey(replacing old: PaperKey?, save: (borrowing Secret) throws -> Void) throws {
         try managing { try Recoverer(local: $0).makeKey(replacing: old, save: save) }
     }
 
-    /// Makes this device an admin by the recovery key, and syncs. It also returns the devices that this shut out.
+    /// Makes this device an admin by the paper key, and syncs. It also returns the devices that this shut out.
     package func recover(at settings: RemoteSettings, with paper: PaperKey, merging: Bool) throws
         -> (report: SyncReport, revoked: [DeviceSummary])
     {

@@ -48,6 +48,13 @@ package struct SharedAccount {
             queued: Outbox.unsentCount(in: replica), conflicts: replica.conflicts())
     }
 
+    /// Whether the account has no paper key, and this device could make one. It does not use the network.
+    package func needsPaperKey() throws -> Bool {
+        let local = try loadDevice()
+        return local.chain.format > 1 && local.member?.isIn == true && local.member?.role == .admin
+            && !local.chain.hasClaimedPaperKey
+    }
+
     /// Gives the account a remote, or changes how the one that it has is reached. That takes a credential.
     package func setRemote(_ settings: RemoteSettings) throws {
         try Self.check(name: settings.deviceName)
@@ -116,7 +123,9 @@ package struct SharedAccount {
         guard let local = try LocalDevice(of: replica, connect: connect) else {
             throw VaultError(
                 .notFound, "account \(replica.account.record.name.quoted) has no remote",
-                remedy: "run `vaultctl remote add URL` on the first device, and `vaultctl device join` on the others")
+                remedy:
+                    "name a shared account with --account, or share this one with `vaultctl remote add URL` or `vaultctl device join`"
+            )
         }
         local.announce = announce
         return local

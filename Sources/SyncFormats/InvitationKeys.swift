@@ -7,7 +7,7 @@ package struct InvitationKeys {
     package enum Seed {}
 
     private let seed: Box<Key<Seed>>
-    /// What an invitation of format 2 passes on: the account's secret, and the entry of its recovery key.
+    /// What an invitation of format 2 passes on: the account's secret, and the entry of its paper key.
     package private(set) var inheritance: (secret: AccountSecret, pin: Head)?
 
     package init(passingOn inheritance: (secret: AccountSecret, pin: Head)?) throws {

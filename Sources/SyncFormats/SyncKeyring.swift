@@ -35,7 +35,7 @@ package struct SyncKeyring {
     package var secret: AccountSecret?
     /// The box key of its invitation, which opens the epochs that began beside its join.
     package var invitationKey: Box<Key<X25519>>?
-    /// The entry of a recovery key that it has from a trusted source: made here, from its invitation, or from the paper.
+    /// The entry of a paper key that it has from a trusted source: made here, from its invitation, or from the paper.
     package var pin = Head.none
 
     package init(_ first: SyncKeys, encoded: Bytes? = nil) throws {

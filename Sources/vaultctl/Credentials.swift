@@ -150,7 +150,9 @@ final class Credentials {
             let refusal =
                 touch == nil && !arguments.has(.fido2)
                 ? Self.locked : VaultError(.locked, "no security key opens a backup", remedy: "add --identity PATH")
-            return ([try givenText() ?? ask("Passcode or key of the backup: ", orThrow: refusal)], ForeignKeys())
+            if let credential = try givenText() { return ([credential], ForeignKeys()) }
+            wasTyped = true
+            return ([try ask("Passcode or key of the backup: ", orThrow: refusal)], ForeignKeys())
         }
         var (credentials, foreign) = ([Credential](), ForeignKeys())
         foreign.mayPrompt = !arguments.has(.noInput)

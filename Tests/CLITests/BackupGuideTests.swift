@@ -18,6 +18,19 @@ import Testing
 
     private func damageTheScan() throws { try sandbox.shell("truncate -s -1 vault/accounts/*/blobs/*").succeeded() }
 
+    @Test func aRestoreWithATypedKeySaysWhatOpensTheNewVault() throws {
+        try sandbox.shell("vaultctl slot add old --write-key old.key && vaultctl export -o typed.age").succeeded()
+        let key = try sandbox.shell("grep ^AGE old.key").succeeded().stdout.dropLast()
+        let session = try sandbox.terminal(
+            shell: "unset VAULTCTL_PASSCODE_FILE VAULTCTL_PASSCODE; vaultctl --vault new restore typed.age")
+        try session.answer("Passcode or key of the backup: ", with: String(key))
+        let screen = try session.wait().succeeded().screen
+        #expect(
+            screen.contains("the new vault opens with what you typed for the backup") && screen.contains("Recovery key")
+        )
+        #expect(try sandbox.shell("vaultctl --vault new --passcode-file old.key get mail").stdout == "hunter2\n")
+    }
+
     @Test func everySectionDoesWhatItSays() throws {
         #expect(
             guide.sections == [

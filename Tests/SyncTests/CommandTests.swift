@@ -67,7 +67,7 @@ import Testing
             """
             $ a sync
             2> vaultctl: error: account 'default' has no remote
-            2> vaultctl: hint: run `vaultctl remote add URL` on the first device, and `vaultctl device join` on the others
+            2> vaultctl: hint: name a shared account with --account, or share this one with `vaultctl remote add URL` or `vaultctl device join`
             exit 3
             $ for r in a/vault/store http://127.0.0.1 'store --keep-credentials'; do a remote add $r 2>/dev/null; echo $?; done
             2

@@ -125,6 +125,39 @@ import Testing
             """)
     }
 
+    @Test func doctorAsksOnlyAnAdminForAPaperKey() throws {
+        let fleet = try Sandbox.fleet("a", "b")
+        try fleet.write(
+            "lacks",
+            #"$1 --json doctor 2>/dev/null | jq '[.suggestions[] | select(.check == "recovery-key")] | length'"#)
+        try fleet.check(
+            """
+            $ for m in a b; do $m -q account set default --protection device; done; a -q remote add store
+            $ a -q device invite --role writer | b -q device join --invite-file - --name b; sh lacks a; sh lacks b
+            1
+            0
+            $ a -q device role b admin; b -q sync; sh lacks b; a -q device revoke b >/dev/null; b sync 2>/dev/null; sh lacks b
+            1
+            0
+            $ a -q remote recovery-key --write-key paper; sh lacks a
+            0
+            """)
+    }
+
+    @Test func aReaderIsRefusedBeforeItTypesAValue() throws {
+        let fleet = try Sandbox.fleet("a", "b")
+        try fleet.shell("a remote add store && a device invite --role reader | b device join --invite-file -")
+            .succeeded()
+        let refused = try fleet.terminal(["put", "k"], program: "b").wait()
+        #expect(refused.status == 9 && refused.screen.contains("is a reader") && !refused.screen.contains("Value of"))
+        // An item of its own stays so in later versions.
+        for options in [["--this-device-only"], []] {
+            let session = try fleet.terminal(["put", "own"] + options, program: "b")
+            for prompt in ["Value of own: ", "Once more: "] { try session.answer(prompt, with: "mine") }
+            try session.wait().succeeded()
+        }
+    }
+
     @Test func aPaperKeyIsFoundHoweverItWasTyped() throws {
         let fleet = try Sandbox.fleet("a", "b")
         try fleet.check(
@@ -133,9 +166,9 @@ import Testing
             $ { printf '\\xef\\xbb\\xbfTeam key\\r\\n\\r\\n'; tr A-Za-z- a-zA-Z' ' <paper | fold -w 30 | sed 's/$/\\r/'; } >typed
             $ b -q remote recover store --key-file typed
             $ sed 's/.$//' paper >short; sed 's/-1-./-1-g/' paper >wrong; for f in short wrong a.key; do b remote recover store --key-file $f 2>&1 | head -1; done
-            vaultctl: error: 'short': the recovery key is cut short or mistyped
-            vaultctl: error: 'wrong': the recovery key is cut short or mistyped
-            vaultctl: error: 'a.key': there is no shared account's recovery key in that
+            vaultctl: error: 'short': the paper key is cut short or mistyped
+            vaultctl: error: 'wrong': the paper key is cut short or mistyped
+            vaultctl: error: 'a.key': there is no paper key in that
             exit 2
             """)
     }

@@ -112,7 +112,7 @@ package struct RecoveryKey: Equatable, Sendable {
     package var id: ID<Device> { ID(naming: signingKey.bytes) }
 }
 
-/// What the recovery key orders: who is an admin, who is out, and which entries are void.
+/// What the paper key orders: who is an admin, who is out, and which entries are void.
 package struct Settlement: Equatable, Sendable {
     package let admin: ID<Device>
     /// That device's keys, if it is new.

@@ -12,7 +12,7 @@ package struct Entry: Sendable {
     /// In order. Format 1 has one at most.
     package let parents: [Head]
     package let time: Timestamp
-    /// A device, an invitation or a recovery key.
+    /// A device, an invitation or a paper key.
     package let author: ID<Device>
     /// The entries that gave the author its keys and its role. Format 1 leaves them to be looked up.
     package var key = Head.none
@@ -22,7 +22,7 @@ package struct Entry: Sendable {
     package var closed: [ID<Device>] = []
     /// A hash of the devices and invitations that `boxes` are for.
     var audience = Digest.zero
-    /// The entry of the recovery key that has a box too.
+    /// The entry of the paper key that has a box too.
     var recovery = Head.none
     /// The epoch's seed, or in format 1 its key, for each recipient.
     var boxes: [Bytes] = []

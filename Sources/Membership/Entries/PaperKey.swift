@@ -1,7 +1,7 @@
 import VaultBasics
 import VaultCrypto
 
-/// A shared account's recovery key, as its owner keeps it. With the store alone, it opens the account.
+/// The key that recovers a shared account, as its owner keeps it. With the store alone, it opens the account.
 package struct PaperKey {
     private enum Seed {}
 
@@ -22,7 +22,7 @@ package struct PaperKey {
     package init(in text: borrowing Secret) throws {
         let advice = "give the file that `vaultctl remote recovery-key` wrote, or type its key into one"
         guard text.count <= Self.sizeLimit else {
-            throw VaultError(.usage, "that is over \(Self.sizeLimit.asSize), so it is no recovery key", remedy: advice)
+            throw VaultError(.usage, "that is over \(Self.sizeLimit.asSize), so it is no paper key", remedy: advice)
         }
         // The offsets of letters and digits. Setting bit 5 makes a letter small, and leaves a digit as it is.
         let isKept = { (byte: UInt8) in (0x30...0x39).contains(byte) || (0x61...0x7a).contains(byte | 0x20) }
@@ -31,10 +31,11 @@ package struct PaperKey {
             marker.indices.allSatisfy { text[offsets[start + $0]] | 0x20 == marker[$0] | 0x20 }
         }
         guard let start else {
-            throw VaultError(.usage, "there is no shared account's recovery key in that", remedy: advice)
+            throw VaultError(
+                .usage, "there is no paper key in that", remedy: advice + "; a vault's recovery key is another thing")
         }
         let garbled = VaultError(
-            .usage, "the recovery key is cut short or mistyped", remedy: "compare it with the paper")
+            .usage, "the paper key is cut short or mistyped", remedy: "compare it with the paper")
         let found = offsets.dropFirst(start + marker.count).prefix(Self.digits)
         guard found.count == Self.digits else { throw garbled }
         let seedText = try Secret.build(upTo: Self.seedDigits) {
@@ -42,7 +43,7 @@ package struct PaperKey {
         }
         let rest = String(decoding: found.dropFirst(Self.seedDigits).map { text[$0] | 0x20 }, as: UTF8.self)
         guard let key = try Key<Seed>(hex: seedText), let facts = Bytes(hex: rest) else { throw garbled }
-        var reader = BinaryReader(facts[...], of: "the recovery key")
+        var reader = BinaryReader(facts[...], of: "the paper key")
         (seed, origin) = (Box(key), try reader.digest())
         guard try reader.remainder() == check() else { throw garbled }
     }

@@ -16,20 +16,23 @@ package struct Chain: Sendable {
         remedy: "revoke those that `vaultctl device list` shows unused, or start afresh with a new remote")
 
     package let graph: EntryGraph
-    /// The entry of the recovery key that this device trusts whatever the others say.
+    /// The entry of the paper key that this device trusts whatever the others say.
     package let pin: Head
     /// Every device that was ever added, in order of joining.
     package let members: [Member]
     package private(set) var invitations: [(invitation: Invitation, link: Link)] = []
     /// Unused invitations that something other than their own closing has ended. A backdated join could still use one.
     package private(set) var lapsedInvitations: [ID<Device>] = []
-    /// The entry of the current recovery key.
+    /// The entry of the current paper key.
     package private(set) var recovery: Link?
     /// The entries that shut out or demote a device, and that the rules cannot decide. Sync stops while there are any.
     package private(set) var deadlock: [Link] = []
     /// For each feed, the last segment that a checkpoint has taken the place of.
     package private(set) var covered: [ID<Feed>: Head] = [:]
     let verdicts: Verdicts
+
+    /// Whether the account has a paper key, even one that is contested. No admin can then make another.
+    package var hasClaimedPaperKey: Bool { links.contains { $0.change.recoveryKey != nil && !isVoid($0) } }
     private let memberIndex: [ID<Device>: Int]
     private let feedIndex: [ID<Feed>: Feed]
 

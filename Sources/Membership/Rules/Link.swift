@@ -14,7 +14,7 @@ package final class Link: Sendable {
     let appointment: Int?
     /// The role that it gives a device.
     let appointed: (device: ID<Device>, role: Role)?
-    /// Whether a device signed it, and not an invitation or a recovery key.
+    /// Whether a device signed it, and not an invitation or a paper key.
     package let isByDevice: Bool
     /// The id under which a relay knows the keys that this entry gives a device.
     package let keyID: ID<Device>?
@@ -54,6 +54,6 @@ package final class Link: Sendable {
         }
     }
 
-    /// Whether it takes an admin or the recovery key to make it.
+    /// Whether it takes an admin or the paper key to make it.
     var isAuthoritative: Bool { change.need == .admin || change.settlement != nil }
 }

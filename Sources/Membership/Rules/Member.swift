@@ -16,7 +16,7 @@ package struct Feed: Sendable {
 package struct Member: Sendable {
     /// The entry that added it.
     package let admission: Link
-    /// The entry that opened its invitation. The founder has none, and nor has a device that the recovery key added.
+    /// The entry that opened its invitation. The founder has none, and nor has a device that the paper key added.
     package let invitation: Link?
     /// The entry with its current keys, and those keys.
     package let key: Link

@@ -11,7 +11,7 @@ struct Verdicts: Sendable {
     private(set) var opposers: [LinkSet]
     private let links: [Link]
 
-    /// The `pin` is the entry of a recovery key that counts whatever opposes it.
+    /// The `pin` is the entry of a paper key that counts whatever opposes it.
     init(of graph: EntryGraph, pin: Head) {
         links = graph.links
         opposers = Array(repeating: LinkSet(), count: links.count)
@@ -101,7 +101,7 @@ struct Verdicts: Sendable {
         }
     }
 
-    /// Only the recovery key can replace itself, and what it dismisses is void, even in its own past.
+    /// Only the paper key can replace itself, and what it dismisses is void, even in its own past.
     private mutating func opposeForRecoveryKeys(in graph: EntryGraph) {
         let keys = links.filter { $0.change.recoveryKey != nil }
         let byAdmins = keys.filter(\.isByDevice)

@@ -9,7 +9,7 @@ struct ChainUpdater {
     let local: LocalDevice
     /// Whether to read every branch of a chain of format 1, as an upgrade does.
     var joinsBranches = false
-    /// False for the holder of the recovery key, whom no revocation, deadlock or wipe order stops.
+    /// False for the holder of the paper key, whom no revocation, deadlock or wipe order stops.
     var obeys = true
 
     /// Fetches new entries, puts one of its own that was left over, and returns whether the chain grew.
@@ -67,7 +67,7 @@ struct ChainUpdater {
                 "admins have shut each other out at the same moment, and no device can tell who is right; this turns on "
                     + "what was signed by \(authors.joined(separator: " and "))",
                 remedy:
-                    "run `vaultctl remote recover` with the recovery key on a device that you trust; with no such key, "
+                    "run `vaultctl remote recover` with the paper key on a device that you trust; with no such key, "
                     + Remedy.afresh, reason: "deadlock")
         }
         guard let member = local.member else { return }

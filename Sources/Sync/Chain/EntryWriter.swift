@@ -17,7 +17,7 @@ struct EntryWriter {
     static let pendingKey = "entry"
 
     let updater: ChainUpdater
-    /// An invitation or a recovery key. Otherwise this device signs.
+    /// An invitation or a paper key. Otherwise this device signs.
     var sponsor: Author?
     /// What opens earlier epochs, if that is not this device's own keys.
     var epochs: EpochKeys?

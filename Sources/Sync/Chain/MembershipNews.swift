@@ -21,8 +21,8 @@ struct MembershipNews {
         let recovery = local.chain.recovery
         if recovery?.head != before.recovery?.head, recovery?.entry.author != local.id {
             news.append(
-                recovery.map { "\(local.describe($0.entry.author)) has made a new recovery key for the account" }
-                    ?? "the account's recovery key is contested; run `vaultctl remote recover` here with the true one")
+                recovery.map { "\(local.describe($0.entry.author)) has made a new paper key for the account" }
+                    ?? "the account's paper key is contested; run `vaultctl remote recover` here with the true one")
         }
         return news
     }

@@ -23,7 +23,7 @@ struct Joiner {
             local.chain = try reader.chain(continuing: invited).chain
         }
         let name = InvitationKeys.name(of: code.id)
-        // Only the invitation's keys say which recovery key is the true one, and the rest of the chain may turn on that.
+        // Only the invitation's keys say which paper key is the true one, and the rest of the chain may turn on that.
         let keys = try folder.get(name, limit: 1024).flatMap {
             try InvitationKeys(
                 opening: $0, id: code.id, format: local.chain[code.entry]?.entry.format ?? 1, secret: code.secret)

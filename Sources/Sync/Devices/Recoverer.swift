@@ -5,7 +5,7 @@ import VaultBasics
 import VaultCore
 import VaultCrypto
 
-/// Makes the account's recovery key, and acts with it.
+/// Makes the account's paper key, and acts with it.
 struct Recoverer {
     /// No dismissal would bring this device back in.
     private struct StaysOut: Error {}
@@ -19,11 +19,9 @@ struct Recoverer {
         try Relocation(local: local).check()
         let sponsor = try old.map { try author(for: $0) }
         let checkUnclaimed = {
-            guard sponsor == nil,
-                local.chain.links.contains(where: { $0.change.recoveryKey != nil && !local.chain.isVoid($0) })
-            else { return }
+            guard sponsor == nil, local.chain.hasClaimedPaperKey else { return }
             throw VaultError(
-                .conflict, "the account has a recovery key, and only that key can replace itself",
+                .conflict, "the account has a paper key, and only that key can replace itself",
                 remedy: "give it with --key-file; if it is lost, \(Remedy.afresh)")
         }
         try checkUnclaimed()
@@ -63,7 +61,7 @@ struct Recoverer {
         let (reader, first) = (ChainReader(folder: folder, viewer: local.id), Head(number: 1, digest: paper.origin))
         guard try !folder.page(of: ChainReader.series, from: .none).heads.isEmpty else {
             throw VaultError(
-                .notFound, "that store does not hold the account of this recovery key", remedy: "check its address")
+                .notFound, "that store does not hold the account of this paper key", remedy: "check its address")
         }
         local.chain = try reader.chain(continuing: reader.chain(endingAt: first), joiningBranches: true).chain
         let sponsor = try author(for: paper)
@@ -76,11 +74,11 @@ struct Recoverer {
     private func author(for paper: PaperKey) throws -> EntryWriter.Author {
         guard paper.origin == local.remote.origin, let (link, secret) = try paper.entry(in: local.chain) else {
             throw VaultError(
-                .wrongCredential, "the account does not have that recovery key",
+                .wrongCredential, "the account does not have that paper key",
                 remedy: "give the one that `vaultctl remote recovery-key` last wrote for it")
         }
         guard Chain(local.chain.graph, pin: link.head).recovery === link, let terms = link.change.recoveryKey else {
-            throw VaultError(.wrongCredential, "that recovery key has been replaced", remedy: "give the newer one")
+            throw VaultError(.wrongCredential, "that paper key has been replaced", remedy: "give the newer one")
         }
         try local.editKeyring { ($0.pin, $0.secret) = (link.head, secret) }
         if local.member != nil { try local.replica.update { try local.storeKeyring(in: $0) } }

@@ -42,6 +42,12 @@ package struct Items {
         }
     }
 
+    /// Throws what `put` would on a reader, so that nobody types a value in vain. A reader may store only for itself.
+    package func checkRole(for name: ItemName, options: PutOptions) throws {
+        guard !options.isDeviceOnly else { return }
+        try account.read(for: .write) { if try $0.version(of: name)?.isDeviceOnly != true { try $0.refuseReader() } }
+    }
+
     /// Stores version `number` of `name` as a new one. For nil that is the one before the newest.
     @discardableResult package func revert(_ name: ItemName, to number: Int? = nil) throws -> (from: Int, new: Version)
     {

@@ -44,7 +44,9 @@ struct GrantAdd: Command {
                 remedy: "add --prefix P")
         }
         guard let path = arguments[output], path != "-" || !context.console.isJSON else {
-            throw VaultError(.usage, "the grant needs somewhere to go", remedy: "add -o PATH, or without --json -o -")
+            throw VaultError(
+                .usage, "the grant needs somewhere to go",
+                remedy: "add -o PATH" + (context.console.isJSON ? "" : ", or -o - to print it"))
         }
         let shared = try context.shared(context.openAccount(authenticating: true))
         let file = try context.output(

@@ -67,7 +67,9 @@ struct ImportReport {
         tell(notes.warnings, through: console.detail, noun: "warnings") { "warning: \($0)" }
         tell(notes.renamed, through: console.note, noun: "renamed") { "\($0.place): named \($0.text.quoted)" }
 
-        tell(notes.skipped, through: console.detail, noun: "not imported") { "\($0.place): not imported: \($0.text)" }
+        tell(notes.skipped, through: console.detail, noun: "not imported") {
+            if case .whole = $0.place { "not imported: \($0.text)" } else { "\($0.place): not imported: \($0.text)" }
+        }
         let total = counts.values.reduce(0, +)
         let parts = [Importer.Outcome.added, .replaced, .unchanged, .conflict].filter { self[$0] > 0 }
             .map { "\(self[$0]) \($0 == .conflict ? "in conflict" : $0.rawValue)" }

@@ -116,6 +116,7 @@ struct Put: Command {
         } else {
             let account = try vault.account(chosen)
             try account.items.check(options.condition, for: item)
+            if Channel.standardInput.isTerminal { try account.items.checkRole(for: item, options: options) }
             let version = try account.items.put(item, from: produce(), options: options)
             size = version.size
             context.console.note("stored \(item), version \(version.number)")

@@ -11,7 +11,7 @@ struct RemoteUpgrade: Command {
         Usage(
             summary: "Take a remote from format 1 to format 2",
             details: """
-                Format 2 has roles, compaction and a recovery key, and changes of membership merge in it. Every device
+                Format 2 has roles, compaction and a paper key, and changes of membership merge in it. Every device
                 stays an admin, and open invitations end. It also joins a list of devices that has forked.
 
                 There is no way back. A device with an older vaultctl then exits 11, and keeps its unsent changes until
@@ -158,7 +158,7 @@ struct RemoteRecoveryKey: Command {
                 "keep \(path.quoted) and any older key: the next sync may still give the account the new one")
             throw error
         }
-        context.console.note("wrote the account's recovery key to \(path.quoted); print it, and delete the file")
+        context.console.note("wrote the account's paper key to \(path.quoted); print it, and delete the file")
         try context.console.result(["key_file": JSON(path), "replaced": JSON(old != nil)])
     }
 }
@@ -166,7 +166,7 @@ struct RemoteRecoveryKey: Command {
 struct RemoteRecover: Command {
     let name = "remote recover"
 
-    private let keyFile = Option("key-file", value: "PATH", "the account's recovery key")
+    private let keyFile = Option("key-file", value: "PATH", "the account's paper key")
 
     var usage: Usage {
         Usage(
@@ -184,7 +184,7 @@ struct RemoteRecover: Command {
                 """,
             examples: ["vaultctl remote recover s3://acme/vault --key-file team.key"],
             exits: [
-                .wrongCredential: "a wrong credential, or not the account's current recovery key",
+                .wrongCredential: "a wrong credential, or not the account's current paper key",
                 .notFound: "the store does not hold that account",
                 .busy: "the store cannot be reached, or has not caught up",
                 .conflict: "the account holds items or is shared already, or items are in conflict",
@@ -193,7 +193,7 @@ struct RemoteRecover: Command {
 
     func run(_ arguments: Arguments, in context: Context) throws {
         guard let path = arguments[keyFile] else {
-            throw VaultError(.usage, "no recovery key was given", remedy: "add --key-file PATH")
+            throw VaultError(.usage, "no paper key was given", remedy: "add --key-file PATH")
         }
         let (options, paper) = try (StoreOptions(arguments), PaperKey(file: path))
         let account = try context.openAccount(authenticating: true)

@@ -69,6 +69,9 @@ struct RestoreCommand: Command {
             let newVault = try NewVault(arguments, in: context)
             restore = try open()
             facts = try newVault.make { try restore.create(in: $0, slots: $1, environment: context.environment) }
+            if context.credentials.wasTyped, !arguments.has(.identity), !arguments.has(.fido2) {
+                context.console.note("the new vault opens with what you typed for the backup")
+            }
         }
         let changed = restore.changes.filter { $0.outcome != .unchanged }
         let same = restore.changes.count - changed.count

@@ -77,7 +77,7 @@ extension RemoteSummary {
             ] + address.trust.pins.map { ("pin", $0.description) }
             + [
                 ("folder", folder), ("format", "\(format)"), ("device", device.short), ("role", role?.description),
-                ("recovery key", format == 1 ? nil : hasRecoveryKey ? "made" : "none"), ("epoch", "\(epoch)"),
+                ("paper key", format == 1 ? nil : hasRecoveryKey ? "made" : "none"), ("epoch", "\(epoch)"),
                 ("queued", queued.counting("change")),
             ]
             + conflicts.map { ("conflict", $0.name.description) }
