@@ -34,7 +34,7 @@ installed() {
         "$prefix"/share/{bash-completion/completions/vaultctl,zsh/site-functions/_vaultctl} \
         "$prefix"/share/fish/vendor_completions.d/vaultctl.fish \
         "$prefix"/share/systemd/user/vaultctl-{{sync,backup}.{service,timer},keychain.service} \
-        "$prefix"/share/vaultctl/{vaultctl-relay,org.freedesktop.secrets}.service; do
+        "$prefix"/share/vaultctl{,-units}/{vaultctl-relay,org.freedesktop.secrets}.service; do
         if [[ -f $file || -L $file ]]; then printf '%s\0' "$file"; fi
     done
 }

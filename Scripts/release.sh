@@ -42,5 +42,6 @@ lay_out() {
     "$binary" completions fish >"$1/share/fish/vendor_completions.d/vaultctl.fish"
     install -D -m 644 -t "$1/share/systemd/user" "$project"/Scripts/systemd/vaultctl-{sync,backup,keychain}.*
     # In share/dbus-1/services the activation file would be turned on, and could take another keychain's place.
-    install -D -m 644 -t "$1/share/vaultctl" "$project"/Scripts/systemd/{vaultctl-relay,org.freedesktop.secrets}.service
+    # Nothing may go in share/vaultctl: under ~/.local, that is the user's vault.
+    install -D -m 644 -t "$1/share/vaultctl-units" "$project"/Scripts/systemd/{vaultctl-relay,org.freedesktop.secrets}.service
 }

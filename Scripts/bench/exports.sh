@@ -3,21 +3,21 @@
 
 # shellcheck disable=SC2034 # bench.sh reads it.
 export_formats=(
-    csv csv-pairs chrome-csv firefox-csv bitwarden-csv keepassxc-csv lastpass-csv protonpass-csv dashlane-csv
+    csv csv-triples chrome-csv firefox-csv bitwarden-csv keepassxc-csv lastpass-csv protonpass-csv dashlane-csv
     roboform-csv keeper-csv enpass-csv vaultctl-csv
     dotenv json json-rows bitwarden 1password protonpass dashlane enpass keeper keepass-xml
 )
 
 # write_export FORMAT COUNT: that many logins, in no order of name, and in 100 folders where the format has them.
-# In csv-pairs, every title and user name occurs twice, which takes the most memory to name.
+# In csv-triples, every title and user name occurs three times, which takes the most memory to name.
 write_export() {
     local head='' row tail='' comma=''
-    # In a row, @N is the entry's number, @H is half of that, @F is its folder's, and the rest are these.
+    # In a row, @N is the entry's number, @T is a third of that, @F is its folder's, and the rest are these.
     local title='site-@N' user='user-@N@example.com' secret='secret-0123456789-@N' url='https://site-@N.example.com/in'
     local folder='folder-@F' folders='' number
     case $1 in
         csv) head=name,username,password row="$title,$user,$secret" ;;
-        csv-pairs) head=name,username,password row="site-@H,user-@H@example.com,$secret" ;;
+        csv-triples) head=name,username,password row="site-@T,user-@T@example.com,$secret" ;;
         chrome-csv) head=name,url,username,password,note row="$title,$url,$user,$secret," ;;
         firefox-csv)
             head=url,username,password,httpRealm,formActionOrigin,guid,timeCreated
@@ -99,7 +99,7 @@ write_export() {
     [[ $head != [\[\{]* ]] || comma=,
     # Single quotes above stand for double ones. 7919 is a prime, so the numbers are all different unless it divides COUNT.
     awk -v count="$2" -v head="${head//\'/\"}" -v row="${row//\'/\"}" -v tail="${tail//\'/\"}" -v comma="$comma" 'BEGIN {
-        for (parts = 0; match(row, /@[NHF]/); parts++) {
+        for (parts = 0; match(row, /@[NTF]/); parts++) {
             text[parts] = substr(row, 1, RSTART - 1)
             mark[parts] = substr(row, RSTART + 1, 1)
             row = substr(row, RSTART + 2)
@@ -107,7 +107,7 @@ write_export() {
         if (head != "") print head
         for (entry = 0; entry < count; entry++) {
             n = entry * 7919 % count
-            value["N"] = n; value["H"] = int(n / 2); value["F"] = n % 100
+            value["N"] = n; value["T"] = int(n / 3); value["F"] = n % 100
             for (part = 0; part < parts; part++) printf "%s%d", text[part], value[mark[part]]
             print row (entry + 1 < count ? comma : "")
         }

@@ -40,8 +40,8 @@ import VaultBasics
             share/systemd/user/vaultctl-keychain.service 644
             share/systemd/user/vaultctl-sync.service 644
             share/systemd/user/vaultctl-sync.timer 644
-            share/vaultctl/org.freedesktop.secrets.service 644
-            share/vaultctl/vaultctl-relay.service 644
+            share/vaultctl-units/org.freedesktop.secrets.service 644
+            share/vaultctl-units/vaultctl-relay.service 644
             share/zsh/site-functions/_vaultctl 644
             $ PATH="$SANDBOX/my tools/bin:$PATH"; docker-credential-vaultctl version && man -w vaultctl
             docker-credential-vaultctl ...
@@ -51,6 +51,9 @@ import VaultBasics
             $ Scripts/install.sh --uninstall
             2> vaultctl is not installed under $SANDBOX/.local. ...
             exit 1
+            $ mkdir -p .local/share/vaultctl; touch .local/share/vaultctl/vaultctl-relay.service; Scripts/install.sh --binary .bin/vaultctl >/dev/null
+            $ unset VAULTCTL_DIR XDG_DATA_HOME; age-keygen -o own.key 2>/dev/null; .local/bin/vaultctl -q init --passcode-file own.key; stat -c %a .local/share/vaultctl
+            700
             $ Scripts/install.sh --prefix ''
             2> --prefix needs a path
             exit 2
@@ -78,6 +81,7 @@ import VaultBasics
             0
             exit 1
             $ dpkg-deb --extract out/*.deb deb && mkdir tar && tar -xzf out/*.tar.gz -C tar --strip-components 1
+            $ test ! -e tar/share/vaultctl
             $ cmp deb/usr/bin/vaultctl tar/bin/docker-credential-vaultctl && ls deb/usr/share/zsh/*/_vaultctl
             deb/usr/share/zsh/vendor-completions/_vaultctl
             $ export PATH=$SANDBOX/deb/usr/bin:/usr/bin:/bin VAULTCTL_PASSCODE='a test passcode'
